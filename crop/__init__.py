@@ -1,0 +1,5 @@
+"""Thumbnails that keep the subject (Kennedy et al., "Learning Crop Regions for Content-Aware Generation")."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,38 @@
+"""The background bank: descriptors of general photos, the out-of-tag side of the junk vote."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from iconic.appearance import CUE_SETS, CUES
+from imagebatch.errors import BadInput
+from imagebatch.model_file import ModelFile, model_path
+
+KIND = "background"
+MOST_PHOTOS = 5000
+FEWEST_PHOTOS = 20
+
+
+@dataclass(frozen=True)
+class Bank:
+    cue_set: str
+    cues: tuple[str, ...]
+    descriptors: np.ndarray
+    fingerprint: str
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "Bank":
+        return cls(file.header["cue_set"], tuple(file.header["cues"]), file.arrays["descriptors"], file.fingerprint)
+
+
+def to_file(cue_set: str, descriptors: np.ndarray, made_from: str) -> ModelFile:
+    header = {"cue_set": cue_set, "cues": list(CUE_SETS[cue_set]), "made_from": made_from}
+    return ModelFile(KIND, header, {"descriptors": descriptors})
+
+
+def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:
+    file = ModelFile.load(path or model_path(Path(__file__).parent, KIND, cues), KIND, CUES, data)
+    if file.header["cue_set"] != cues:
+        raise BadInput(f"the bank {path} was made with --cues {file.header['cue_set']}, not {cues}")
+    return file

@@ -1,0 +1,107 @@
+"""Naive Bayes over layouts: whether a photo has a subject, and where.
+
+As in the poster, a layout's log odds are a sum of one term for each feature. Each term is a table, read with
+linear interpolation. One set of tables weighs a photo's layouts against each other, and a second turns the
+features of the likely ones into the probability that there is a subject at all.
+"""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from iconic.layout_cues import CUES, layout_features
+from iconic.layouts import LAYOUTS
+from imagebatch.model_file import ModelFile, model_path
+from imagebatch.vision.box import Box, overlap
+from imagebatch.vision.compiled import compiled
+from imagebatch.vision.decode import PhotoSource, decode
+from imagebatch.vision.view import View, spare_for_cues
+
+KIND = "saliency"
+PLACE_BINS = 8
+NEGLIGIBLE = 7  # layouts this far below the best in log odds are left out of the means
+SAME_SUBJECT = 0.35  # layouts that overlap the best one less are another reading of the photo
+
+
+class Subject(NamedTuple):
+    box: Box
+    probability: float
+
+
+@dataclass(frozen=True)
+class SaliencyModel:
+    cues: tuple[str, ...]
+    places: np.ndarray  # the 4-d size and location histogram: log counts, scaled to run from 0 to 1
+    layout_tables: np.ndarray  # (features, knots)
+    subject_tables: np.ndarray
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "SaliencyModel":
+        return cls(tuple(file.header["cues"]), **file.arrays)
+
+    def to_file(self, training: dict[str, object]) -> ModelFile:
+        arrays = {"places": self.places, "layout_tables": self.layout_tables, "subject_tables": self.subject_tables}
+        return ModelFile(KIND, {"cues": self.cues, "training": training}, arrays)
+
+    @cached_property
+    def _place_feature(self) -> np.ndarray:
+        return place_feature(self.places)
+
+    def likely_layout(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior mean box, in fractions, and the posterior mean of the features."""
+        features = np.concatenate([layout_features(view, self.cues), self._place_feature])
+        odds = log_odds(features, self.layout_tables)
+        best = odds.argmax()
+        likely = np.flatnonzero(odds > odds[best] - NEGLIGIBLE)
+        weights, boxes = np.exp(odds[likely] - odds[best]), LAYOUTS[likely]
+        near = weights * (overlap(boxes, LAYOUTS[best]) > SAME_SUBJECT)
+        return near @ boxes / near.sum(), features[:, likely] @ weights / weights.sum()
+
+    def find(self, view: View) -> Subject:
+        box, features = self.likely_layout(view)
+        odds = float(log_odds(features[:, None], self.subject_tables)[0])
+        return Subject(Box.from_fractions(box, view.photo.width, view.photo.height), float(1 / (1 + np.exp(-odds))))
+
+
+def place_coordinates(boxes: np.ndarray) -> np.ndarray:
+    """Centre x, centre y, width and height of boxes in fractions."""
+    return np.c_[boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]]
+
+
+def place_feature(places: np.ndarray) -> np.ndarray:
+    """(1, layouts): each layout's entry in the size and location histogram."""
+    bins = np.minimum((place_coordinates(LAYOUTS) * PLACE_BINS).astype(int), PLACE_BINS - 1)
+    return places[tuple(bins.T)][None]
+
+
+@compiled
+def log_odds(features: np.ndarray, tables: np.ndarray) -> np.ndarray:
+    """The sum over (features, n) values of each one's table."""
+    last = tables.shape[1] - 1
+    total = np.zeros(features.shape[1], np.float32)
+    for feature in range(len(features)):
+        table = tables[feature]
+        for index in range(len(total)):
+            place = min(max(features[feature, index], np.float32(0)), np.float32(1)) * np.float32(last)
+            knot = np.uint32(min(np.int32(place), last - 1))
+            total[index] += table[knot] + (place - np.float32(knot)) * (table[knot + np.uint32(1)] - table[knot])
+    return total
+
+
+def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:
+    return ModelFile.load(path or model_path(Path(__file__).parent, KIND, cues), KIND, CUES, data)
+
+
+@lru_cache(maxsize=8)
+def _model(cues: str, path: str, modified: int) -> SaliencyModel:
+    return SaliencyModel.from_file(load_file(cues, path))
+
+
+def find_subject(photo: PhotoSource, *, cues: str = "learned", model: str | os.PathLike[str] = "") -> Subject:
+    """The subject's box in a path, bytes or an RGB array, and the probability that there is a subject."""
+    loaded = _model(cues, os.fspath(model), os.stat(model).st_mtime_ns if model else 0)
+    return loaded.find(View(decode(photo, spare_for_cues)))

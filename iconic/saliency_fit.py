@@ -1,0 +1,85 @@
+"""Fitting the naive Bayes tables.
+
+The poster counts each table on its own. The cues are far from independent, so that ranks at chance; here the
+same tables are fitted together, to maximise the likelihood of the labels.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage, optimize, special
+
+from iconic.layouts import LAYOUTS
+from iconic.saliency import PLACE_BINS, log_odds, place_coordinates
+from imagebatch.vision.box import overlap
+from imagebatch.vision.compiled import compiled
+
+KNOTS = 12
+SAMPLED_LAYOUTS = 192
+TARGET_SOFTNESS = 0.05  # a layout that overlaps the label this much less is e times less likely
+SAMPLING_SOFTNESS = 0.12
+
+
+def fit_places(boxes: np.ndarray) -> np.ndarray:
+    """The size and location histogram of (n, 4) labelled boxes, in fractions."""
+    counts, _ = np.histogramdd(place_coordinates(boxes), PLACE_BINS, [(0, 1 + 1e-9)] * 4)
+    smooth = np.log(ndimage.gaussian_filter(counts + counts[::-1], 0.7) / len(boxes) + 1e-5)
+    return ((smooth - smooth.min()) / np.ptp(smooth)).astype(np.float32)
+
+
+def sample_layouts(box: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Layouts to train on, half of them near the label: their indices, log sampling odds and target weights."""
+    overlaps = overlap(LAYOUTS, box)
+    chances = (special.softmax(overlaps / SAMPLING_SOFTNESS) + 1 / len(LAYOUTS)) / 2
+    chosen = random.choice(len(LAYOUTS), SAMPLED_LAYOUTS, p=chances)
+    sampling = np.log(chances[chosen])
+    return chosen, sampling, special.softmax(overlaps[chosen] / TARGET_SOFTNESS - sampling)
+
+
+def fit_layout_tables(features: np.ndarray, sampling: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """From (photos, features, samples) features, and (photos, samples) values from `sample_layouts`."""
+
+    def loss(odds: np.ndarray) -> tuple[float, np.ndarray]:
+        chances = special.log_softmax(odds.reshape(targets.shape) - sampling, axis=1)
+        return -(targets * chances).sum(), np.exp(chances) - targets
+
+    return _fit(np.concatenate(list(features), axis=1), loss, stiffness=2)
+
+
+def fit_subject_tables(features: np.ndarray, has_subject: np.ndarray) -> np.ndarray:
+    """From (photos, features) features. The probability is calibrated for an even mix of the two kinds."""
+    weights = 0.5 / np.where(has_subject, has_subject.mean(), 1 - has_subject.mean())
+
+    def loss(odds: np.ndarray) -> tuple[float, np.ndarray]:
+        return weights @ (np.logaddexp(0, odds) - has_subject * odds), weights * (special.expit(odds) - has_subject)
+
+    return _fit(features.T, loss, stiffness=8)
+
+
+def _fit(features: np.ndarray, loss: Callable[[np.ndarray], tuple[float, np.ndarray]], stiffness: float) -> np.ndarray:
+    """Minimise `loss`, which gives its gradient too, plus a penalty on bent and on steep tables."""
+    features = np.ascontiguousarray(features.clip(0, 1), np.float32)
+    slope, bend = (np.diff(np.eye(KNOTS), order, axis=0) for order in (1, 2))
+    roughness = stiffness * (bend.T @ bend + 0.05 * slope.T @ slope)
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        tables = flat.reshape(len(features), KNOTS)
+        value, gradient = loss(log_odds(features, tables.astype(np.float32)).astype(float))
+        pull = tables @ roughness
+        return value + (pull * tables).sum() / 2, (_table_gradient(features, gradient.ravel()) + pull).ravel()
+
+    start = np.zeros(len(features) * KNOTS)
+    fitted = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 200})
+    return fitted.x.reshape(len(features), KNOTS).astype(np.float32)
+
+
+@compiled
+def _table_gradient(features: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    tables = np.zeros((len(features), KNOTS))
+    for feature in range(len(features)):
+        for index in range(len(gradient)):
+            place = features[feature, index] * (KNOTS - 1)
+            knot = min(int(place), KNOTS - 2)
+            tables[feature, knot] += gradient[index] * (knot + 1 - place)
+            tables[feature, knot + 1] += gradient[index] * (place - knot)
+    return tables

@@ -1,0 +1,1 @@
+"""What picking and cropping both use: decoding, storage, the Spark engine and reports."""

@@ -1,0 +1,64 @@
+"""What can go wrong. A bad photo becomes a row, a `Problem` stops the run with one line, anything else is a bug."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    OK = "ok"
+    BANNED = "banned"
+    NOT_A_PHOTO = "not_a_photo"
+    EMPTY_FILE = "empty_file"
+    UNKNOWN_FORMAT = "unknown_format"
+    TRUNCATED = "truncated"
+    CORRUPT = "corrupt"
+    FILE_TOO_LARGE = "file_too_large"
+    TOO_MANY_PIXELS = "too_many_pixels"
+    BAD_PATH = "bad_path"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed_out"
+    MISSING = "missing"
+    DENIED = "denied"
+    ARCHIVED = "archived"
+    UNAVAILABLE = "unavailable"
+
+
+NOT_FAILURES = (Status.OK, Status.BANNED, Status.NOT_A_PHOTO)
+# These say nothing of the photo itself, so the next run tries again.
+RETRIED = (Status.MISSING, Status.DENIED, Status.ARCHIVED, Status.UNAVAILABLE)
+
+
+class BadPhoto(ValueError):
+    """One photo cannot be used. `status` is the reason code."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(status, message)
+        self.status, self.message = status, message
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.status})"
+
+
+class Problem(Exception):
+    """The run cannot go on, for a reason that the user can mend."""
+
+    exit_code: int
+
+
+class BadInput(Problem, ValueError):
+    exit_code = 2
+
+
+class Withheld(Problem):
+    """The results look wrong, so nothing was published."""
+
+    exit_code = 3
+
+
+class Busy(Problem):
+    """Another run holds the output."""
+
+    exit_code = 4
+
+
+class StorageFault(Problem):
+    exit_code = 5

@@ -1,0 +1,55 @@
+"""Settings that every stage has. A field's name is its TOML key and, with dashes, its flag."""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from imagebatch.errors import BadInput
+
+Cues = Annotated[
+    Literal["learned", "paper"], Meta(description="the models to use: with the network's cues, or the papers' alone")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Checks each field against its annotation, and converts text such as "0.5"."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            try:
+                object.__setattr__(self, field.name, msgspec.convert(value, field.type, strict=False))
+            except msgspec.ValidationError as error:
+                raise BadInput(f"{field.name} cannot be {value!r}: {error}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceSettings(Settings):
+    path_column: Annotated[str, Meta(description="a table's column of paths or of photo bytes")] = ""
+    id_column: Annotated[str, Meta(description="the column of ids (without one, the path is the id)")] = ""
+    tag_column: Annotated[str, Meta(description="the column that holds one tag a row")] = ""
+    tags_column: Annotated[str, Meta(description="the column that holds a list of tags")] = ""
+    category_column: Annotated[str, Meta(description="the column that selects a category's crop model")] = ""
+    version_column: Annotated[str, Meta(description="a column that changes whenever the photo does")] = ""
+    eligible_column: Annotated[str, Meta(description="a true/false column; false is never a pick")] = ""
+    carry: Annotated[tuple[str, ...], Meta(description="a column to copy into the manifests")] = ()
+    allow_protocol: Annotated[
+        tuple[str, ...], Meta(description="a protocol, such as s3, that a table's paths may use besides its own")
+    ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(Settings):
+    overrides: Annotated[str, Meta(description="an editor's table of boxes, focal points, pins and bans")] = ""
+    max_shrink: Annotated[
+        float, Meta(ge=0, le=1, description="publish nothing if the source lost more than this share; 1 accepts any")
+    ] = 0.25
+    max_failed: Annotated[
+        float, Meta(ge=0, le=1, description="publish nothing if the failed share rose by more; 1 accepts any")
+    ] = 0.1
+    photo_timeout: Annotated[
+        float, Meta(gt=0, le=86_400, description="seconds after which one photo is quarantined")
+    ] = 120

@@ -1,0 +1,1 @@
+"""Pixels: decoding, resampling, boxes, summed-area tables and the cue network."""

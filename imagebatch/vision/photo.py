@@ -1,0 +1,39 @@
+"""A decoded photo."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from imagebatch.vision.box import Box
+from imagebatch.vision.resample import LANCZOS, resample
+
+WHITE = (255, 255, 255)
+
+
+@dataclass(frozen=True)
+class Photo:
+    """Upright sRGB pixels, perhaps shrunk, of a photo that is `width` by `height` at full size."""
+
+    pixels: np.ndarray  # uint8 RGB, or RGBA with premultiplied alpha so that resampling leaves no dark fringe
+    width: int
+    height: int
+    shrink: int = 1
+    origin: tuple[float, float] = (0, 0)  # not zero where a part pixel, left by shrinking, was turned to the front
+    credit: dict[int, bytes] = field(default_factory=dict)  # EXIF author and copyright
+
+    @property
+    def frame(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    def region(self, box: Box, size: tuple[int, int], kernel: np.ndarray = LANCZOS) -> np.ndarray:
+        x, y, w, h = (value / self.shrink for value in box)
+        return resample(self.pixels, (x + self.origin[0], y + self.origin[1], w, h), size, kernel)
+
+
+def flatten(pixels: np.ndarray, background: tuple[int, ...] = WHITE) -> np.ndarray:
+    """Lay premultiplied RGBA on a colour. RGB comes back as it is."""
+    if pixels.shape[2] == 3:
+        return pixels
+    colour = np.array(background[:3], float)
+    return cv2.transform(pixels, np.c_[np.eye(3), -colour / 255, colour])

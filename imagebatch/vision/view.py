@@ -1,0 +1,55 @@
+"""What the cues of one photo share."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from imagebatch.vision import network
+from imagebatch.vision.box import Box
+from imagebatch.vision.photo import Photo, flatten
+from imagebatch.vision.resample import TRIANGLE
+
+SMALL_SIDE = 192
+
+
+def spare_for_cues(width: int, height: int) -> float:
+    """How far a photo can shrink and still serve every cue."""
+    return min(width, height) / 160
+
+
+class View:
+    """Small copies of a photo, and the network's pass over it, each made on first use."""
+
+    def __init__(self, photo: Photo) -> None:
+        self.photo = photo
+
+    def square(self, side: int, box: Box | None = None) -> np.ndarray:
+        """The photo, or a box of it, squeezed to (side, side, 3) RGB."""
+        return flatten(self.photo.region(box or self.photo.frame, (side, side), TRIANGLE))
+
+    @cached_property
+    def squeezed(self) -> np.ndarray:
+        """The network's input, with its alpha if it has one."""
+        return self.photo.region(self.photo.frame, (network.SIDE, network.SIDE), TRIANGLE)
+
+    @cached_property
+    def seen(self) -> network.Seen:
+        return network.look(flatten(self.squeezed))
+
+    @cached_property
+    def small(self) -> np.ndarray:
+        """RGB in the photo's own shape, within a factor of six, for cues that measure distances."""
+        _, _, width, height = frame = self.photo.frame
+        scale = SMALL_SIDE / max(width, height)
+        size = max(round(width * scale), 32), max(round(height * scale), 32)
+        return flatten(self.photo.region(frame, size, TRIANGLE))
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        return cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY)
+
+
+def pool(values: np.ndarray, side: int) -> np.ndarray:
+    """The means of a (height, width, ...) map over a side by side grid, as float32."""
+    return cv2.resize(values.astype(np.float32, copy=False), (side, side), interpolation=cv2.INTER_AREA)

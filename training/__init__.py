@@ -1,0 +1,1 @@
+"""Rebuilds the models that ship in the packages. Not installed."""

@@ -1,0 +1,130 @@
+"""Train the cue network's map branch: python -m training.network DATA CHECKPOINT"""
+
+import argparse
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from training.augment import FACE, SUBJECT, TEXT, UNKNOWN, Example, Examples
+
+MAP_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
+WIDTH = 32
+BATCH = {"subjects": 13, "scenes": 4, "faces": 7}
+STEPS = 16_000
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    """(n, side, side, 3) uint8 to the (n, 3, side, side) floats that ImageNet backbones expect."""
+    mean, deviation = (torch.tensor(v).view(3, 1, 1) * 255 for v in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
+    return (pixels.permute(0, 3, 1, 2).float() - mean) * (1 / deviation)
+
+
+def _convolution(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, size, padding=size // 2, groups=groups, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+def _separable(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(_convolution(inputs, inputs, 5, inputs), _convolution(inputs, outputs))
+
+
+class MapBranch(nn.Module):
+    """Logits of the subject, extent, face and text maps, a quarter of the input's side, and of having a subject."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = timm.create_model(MAP_BACKBONE, pretrained=True, features_only=True, out_indices=(2, 3, 4))
+        fine, middle, coarse = self.backbone.feature_info.channels()
+        self.coarse, self.context = _convolution(coarse, 3 * WIDTH), nn.Conv2d(coarse, 3 * WIDTH, 1)
+        self.middle, self.fine = _convolution(middle, 2 * WIDTH), _convolution(fine, WIDTH)
+        self.up_coarse = _separable(3 * WIDTH, 2 * WIDTH)
+        self.up_middle = nn.Sequential(_separable(2 * WIDTH, 2 * WIDTH), _separable(2 * WIDTH, WIDTH))
+        self.maps = nn.Sequential(
+            _separable(WIDTH, WIDTH), _separable(WIDTH, WIDTH), nn.Conv2d(WIDTH, 4 * 4, 1), nn.PixelShuffle(2)
+        )
+        self.presence = nn.Sequential(nn.Dropout(0.2), nn.Linear(coarse + WIDTH, 1))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        fine, middle, coarse = self.backbone(images)
+        pooled = functional.adaptive_avg_pool2d(coarse, 1)
+        decoded = self.up_coarse(self.coarse(coarse) + self.context(pooled))
+        decoded = self.up_middle(self.middle(middle) + functional.interpolate(decoded, scale_factor=2))
+        peaks = functional.adaptive_max_pool2d(decoded, 1)  # a small subject is lost in the mean
+        maps = self.maps(self.fine(fine) + functional.interpolate(decoded, scale_factor=2))
+        return maps, self.presence(torch.cat([pooled, peaks], 1).flatten(1))[:, 0]
+
+
+def loss(maps: Tensor, presence: Tensor, wanted: Tensor, has_subject: Tensor) -> Tensor:
+    entropy = functional.binary_cross_entropy_with_logits
+    subject, scene, faces = has_subject == 1, has_subject == 0, has_subject == UNKNOWN
+    outline = np.s_[:, SUBJECT:FACE]
+    total = 2 * entropy(maps[subject][outline], wanted[subject][outline])
+    total += 2 * _overlap_loss(maps[subject][outline], wanted[subject][outline])
+    total += 0.15 * entropy(maps[scene][outline], wanted[scene][outline])
+    total += 0.5 * entropy(presence[~faces], has_subject[~faces] * 0.98 + 0.01)
+    total += 6 * entropy(maps[faces, FACE], wanted[faces, FACE], pos_weight=torch.tensor(2.0))
+    total += 1.5 * _overlap_loss(maps[faces, FACE], wanted[faces, FACE])
+    total += 3 * entropy(maps[:, TEXT], wanted[:, TEXT], pos_weight=torch.tensor(3.0))
+    # Nobody boxed the faces on subjects: there the network keeps those that it is sure of, and drops the rest.
+    others, unboxed = maps[~faces, FACE], wanted[~faces, FACE]
+    return total + 1.5 * entropy(others, torch.where(unboxed == UNKNOWN, (others > 0).float(), unboxed))
+
+
+def _overlap_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """One less the soft intersection over union, which weighs a small subject like a large one."""
+    found = logits.sigmoid()
+    both = (found * wanted).sum((-2, -1))
+    return (1 - (both + 1) / ((found + wanted).sum((-2, -1)) - both + 1)).mean()
+
+
+def _tensors(batch: list[Example]) -> tuple[Tensor, Tensor, Tensor]:
+    return (
+        normalise(torch.from_numpy(np.stack([example.pixels for example in batch]))),
+        torch.from_numpy(np.stack([example.maps for example in batch])),
+        torch.tensor([example.has_subject for example in batch]),
+    )
+
+
+def train(data: Path, checkpoint: Path, steps: int) -> None:
+    torch.manual_seed(0)
+    examples, held_out = Examples(data), Examples(data, held_out=True)
+    checks = [_tensors(held_out.batch(**BATCH)) for _ in range(30)]
+    branch = MapBranch().to(memory_format=torch.channels_last)
+    # The first layers see the most pixels and have the least to learn: freezing them saves a fifth of the time.
+    frozen = nn.ModuleList([branch.backbone.conv_stem, branch.backbone.bn1, branch.backbone.blocks[0]])
+    frozen.requires_grad_(False)
+    decoder = [weight for name, weight in branch.named_parameters() if not name.startswith("backbone")]
+    groups = [{"params": branch.backbone.parameters()}, {"params": decoder}]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.03, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [6e-4, 4e-3], total_steps=steps, pct_start=0.05)
+    started = time.monotonic()
+    for step in range(1, steps + 1):
+        branch.train()
+        frozen.eval()
+        images, *wanted = _tensors(examples.batch(**BATCH))
+        optimiser.zero_grad()
+        loss(*branch(images), *wanted).backward()
+        optimiser.step()
+        schedule.step()
+        if step % 500 == 0 or step == steps:
+            branch.eval()
+            with torch.no_grad():
+                error = np.mean([loss(*branch(images), *wanted) for images, *wanted in checks])
+            print(f"step {step}: held-out loss {error:.3f} after {time.monotonic() - started:.0f} s", flush=True)
+            torch.save(branch.state_dict(), checkpoint)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--steps", type=int, default=STEPS)
+    cv2.setNumThreads(1)
+    torch.set_flush_denormal(True)
+    train(**vars(parser.parse_args()))
