@@ -11,6 +11,7 @@ from crop.cropper import Cropper
 from crop.model import CropModel, load_file
 from crop.settings import CropSettings, Size, parse_size, size_name
 from imagebatch.errors import BadInput
+from imagebatch.model_file import modified_at
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import PhotoSource
 
@@ -48,7 +49,7 @@ def thumbnails(
 
 def open_photo(photo: PhotoSource, sizes: Sequence[Size], category: str | None = None, **options: Any) -> Cropper:
     path = os.fspath(options.pop("crop_model", ""))
-    settings, model = _prepared(os.stat(path).st_mtime_ns if path else 0, crop_model=path, **options)
+    settings, model = _prepared(modified_at(path), crop_model=path, **options)
     return Cropper(photo, sizes, model, settings, category)
 
 

@@ -20,11 +20,13 @@ def largest_window(width: int, height: int, aspect: tuple[float, float]) -> tupl
 def window_around(width: int, height: int, size: tuple[int, int], x: float = 0.5, y: float = 0.5) -> Box:
     """A window inside the photo, as near as can be to centred on a point given in fractions."""
     w, h = size
-    return Box(min(max(round(x * width - w / 2), 0), width - w), min(max(round(y * height - h / 2), 0), height - h), w, h)
+    return Box(
+        min(max(round(x * width - w / 2), 0), width - w), min(max(round(y * height - h / 2), 0), height - h), w, h
+    )
 
 
-def is_in_shape(width: int, height: int, aspect: tuple[float, float]) -> bool:
-    return 1 / SAME_SHAPE <= width * aspect[1] / (height * aspect[0]) <= SAME_SHAPE
+def is_in_shape(width: int, height: int, aspect: tuple[float, float], within: float = SAME_SHAPE) -> bool:
+    return 1 / within <= width * aspect[1] / (height * aspect[0]) <= within
 
 
 @lru_cache(maxsize=256)

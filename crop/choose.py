@@ -9,7 +9,7 @@ from crop.candidates import is_in_shape, largest_window, sweep, window_around
 from crop.energy import energy_maps
 from crop.features import box_features
 from crop.guard import Guard
-from crop.model import CropModel
+from crop.model import CropModel, category_of
 from crop.settings import CropSettings
 from imagebatch.vision.box import Box, intersection, overlap
 from imagebatch.vision.view import View
@@ -47,7 +47,7 @@ class Chooser:
 
     def __init__(self, view: View, model: CropModel, settings: CropSettings, category: str | None = None) -> None:
         self.view, self.model, self.settings = view, model, settings
-        self.regressor = model.regressors[model.category(category)]
+        self.regressor = model.regressors[category_of(category, model.regressors)]
         self.width, self.height = view.photo.width, view.photo.height
 
     @cached_property
@@ -84,7 +84,9 @@ class Chooser:
                 break
             chosen.append(Candidate(Box(*map(int, scores.boxes[best])), float(totals[best])))
         suggestion = (suggestion or Suggestion(*chosen[0], "model"))._replace(candidates=tuple(chosen))
-        return self._pad(suggestion, aspect) if self.settings.fit == "pad" and suggestion.method == "model" else suggestion
+        return (
+            self._pad(suggestion, aspect) if self.settings.fit == "pad" and suggestion.method == "model" else suggestion
+        )
 
     def _pad(self, suggestion: Suggestion, aspect: tuple[float, float]) -> Suggestion:
         """Where the box cuts the essentials, the least of the photo that holds them."""
@@ -95,7 +97,9 @@ class Chooser:
         if intersection(essentials, suggestion.box.fractions(self.width, self.height)) >= FITS * w * h:
             return suggestion
         full = largest_window(self.width, self.height, aspect)
-        needed = (min(round(share * (1 + PAD_MARGIN) * side), side) for share, side in ((w, self.width), (h, self.height)))
+        needed = (
+            min(round(share * (1 + PAD_MARGIN) * side), side) for share, side in ((w, self.width), (h, self.height))
+        )
         across, down = map(max, needed, full)
         box = window_around(self.width, self.height, (across, down), x + w / 2, y + h / 2)
         return suggestion._replace(box=box, method="model" if (across, down) == full else "padded")

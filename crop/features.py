@@ -57,7 +57,12 @@ def _order_statistics(maps: np.ndarray, orders: np.ndarray, boxes: np.ndarray) -
                 low, high, seen = 0, BUCKETS - 1, 0
                 while low < high:
                     b = (low + high) // 2
-                    upto = counts[bottom, right, b] - counts[top, right, b] - counts[bottom, left, b] + counts[top, left, b]
+                    upto = (
+                        counts[bottom, right, b]
+                        - counts[top, right, b]
+                        - counts[bottom, left, b]
+                        + counts[top, left, b]
+                    )
                     if upto < wanted:
                         low, seen = b + 1, upto
                     else:

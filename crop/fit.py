@@ -1,71 +1,104 @@
 """Fitting the SVR: 30 boxes a photo, standardised columns, and a grid search on a 67/33 split by photo."""
 
+import zlib
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.kernel_approximation import Nystroem
-from sklearn.svm import LinearSVR
 
 from crop.candidates import is_in_shape, sweep
-from crop.energy import energy_maps
+from crop.energy import CUE_SETS, energy_maps
 from crop.features import MOMENTS, STATISTICS, box_features
-from crop.model import Regressor
+from crop.model import GENERAL, Regressor, category_of
+from imagebatch.labels import labelled_boxes
+from imagebatch.storage.rows import Row
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
 BOXES_A_PHOTO = 30
+FEWEST_PHOTOS = 10  # for a model, and for a category to get its own
+MOST_PHOTOS = 12_000  # in one fit, which holds a row of kernels for each box
 LANDMARKS = {"paper": 256, "learned": 128}
 STATISTIC_COUNTS = {"paper": len(STATISTICS), "learned": MOMENTS}  # beside the network, sorting gains nothing
 GAMMAS = (0.05, 0.15, 0.45)  # over the number of features
-PENALTIES = (0.1, 1.0, 10.0)
+PENALTIES = (0.3, 3.0, 30.0)
 EPSILON = 0.02
+RESHAPED = 1.15
 
 
 class Samples(NamedTuple):
-    """Boxes of one photo, in the shape of one person's crop."""
+    """Boxes of one photo, and their overlaps with a person's crop of the same shape."""
 
     features: np.ndarray
     overlaps: np.ndarray
+    category: str = GENERAL
 
 
-def sample_boxes(view: View, crops: np.ndarray, cues: Sequence[str], statistics: int, seed: int) -> Samples:
-    """30 boxes from the sweeps in the shapes of a photo's (n, 4) labelled crops, and their overlaps."""
-    width, height = view.photo.width, view.photo.height
-    random = np.random.default_rng(seed)
-    # The hybrid rule keeps a photo that is already in shape, so only the other crops teach anything.
-    reshaped = [crop for crop in crops if not is_in_shape(width, height, crop[2:])] or list(crops)
+class Choice(NamedTuple):
+    gamma: float
+    penalty: float
+
+
+def sample_photo(cue_set: str, view: View, rows: list[Row]) -> Samples | None:
+    width, height, crops = view.photo.width, view.photo.height, labelled_boxes(view, rows)
+    if not len(crops):
+        return None
+    random = np.random.default_rng(zlib.crc32(rows[0]["image_id"].encode()))
+    # The hybrid rule keeps a photo that is already in shape, so crops in another shape teach the most.
+    reshaped = [crop for crop in crops if not is_in_shape(width, height, crop[2:], RESHAPED)] or list(crops)
     boxes, overlaps = [], []
     for crop, slots in zip(reshaped, np.array_split(np.arange(BOXES_A_PHOTO), len(reshaped))):
         candidates = sweep(width, height, (crop[2], crop[3]), 0.1, 0.6)
         _, level, counts = np.unique(candidates[:, 2], return_inverse=True, return_counts=True)
-        chances = (level + 1) / counts[level]  # small boxes outnumber the large ones, which matter most
+        chances = (level + 1) ** 2 / counts[level]  # small boxes outnumber the large ones, which matter most
         boxes.append(random.choice(candidates, len(slots), p=chances / chances.sum()))
         overlaps.append(overlap(boxes[-1], crop))
     fractions = np.concatenate(boxes) / (width, height, width, height)
-    return Samples(box_features(energy_maps(view, cues), fractions, statistics), np.concatenate(overlaps))
+    features = box_features(energy_maps(view, CUE_SETS[cue_set]), fractions, STATISTIC_COUNTS[cue_set])
+    return Samples(features, np.concatenate(overlaps), category_of(max(row["category"] or "" for row in rows)))
 
 
-def fit(features: np.ndarray, overlaps: np.ndarray, gamma: float, penalty: float, landmarks: int) -> Regressor:
-    """From (photos, 30, features) features and (photos, 30) overlaps."""
-    flat = features.reshape(-1, features.shape[2]).astype(float)
-    mean, deviation = flat.mean(0), flat.std(0)
-    scale = np.sqrt(gamma / flat.shape[1]) / np.where(deviation > 1e-14, deviation, np.inf)
-    kernel = Nystroem(gamma=1, n_components=min(landmarks, len(flat)), random_state=0)
-    mapped = kernel.fit_transform((flat - mean) * scale)
-    svr = LinearSVR(epsilon=EPSILON, C=penalty, loss="squared_epsilon_insensitive", dual=False)
-    svr.fit(mapped, overlaps.ravel() - overlaps.mean())
-    parts = mean, scale, kernel.components_, kernel.normalization_.T @ svr.coef_, svr.intercept_ + overlaps.mean()
-    return Regressor(*(part.astype(np.float32) for part in parts))
+def fit(samples: Sequence[Samples], cue_set: str, choice: Choice, columns: np.ndarray | bool = True) -> Regressor:
+    """A mask of `columns` leaves the other features out."""
+    from sklearn.kernel_approximation import Nystroem  # slow to import, and workers only sample
+    from sklearn.svm import LinearSVR
+
+    samples = samples[:: -(-len(samples) // MOST_PHOTOS)]
+    features = np.concatenate([photo.features for photo in samples], dtype=float)
+    overlaps = np.array([photo.overlaps for photo in samples])
+    mean, deviation = features.mean(0), features.std(0)
+    scale = np.sqrt(choice.gamma / features.shape[1]) / np.where((deviation > 1e-14) & columns, deviation, np.inf)
+    kernel = Nystroem(gamma=1, n_components=min(LANDMARKS[cue_set], len(features)), random_state=0)
+    mapped = kernel.fit_transform((features - mean) * scale)
+    svr = LinearSVR(
+        epsilon=EPSILON, C=choice.penalty, loss="squared_epsilon_insensitive", dual=False, fit_intercept=False
+    )
+    svr.fit(_within_photo(mapped.reshape(*overlaps.shape, -1)), _within_photo(overlaps))
+    intercept = overlaps.mean() - mapped.mean(0) @ svr.coef_
+    parts = mean, scale, kernel.components_, kernel.normalization_.T @ svr.coef_, intercept
+    return Regressor(*(np.asarray(part, np.float32) for part in parts))
 
 
-def search(features: np.ndarray, overlaps: np.ndarray, landmarks: int) -> tuple[float, float]:
+def search(samples: Sequence[Samples], cue_set: str) -> Choice:
     """The gamma and penalty with the least squared error on a held-out third of the photos."""
-    learn, check = np.split(np.random.default_rng(0).permutation(len(features)), [round(len(features) * 0.67)])
+    order = np.random.default_rng(0).permutation(len(samples))
+    learn, check = ([samples[index] for index in part] for part in np.split(order, [round(len(order) * 0.67)]))
 
-    def error(choice: tuple[float, float]) -> float:
-        predicted = fit(features[learn], overlaps[learn], *choice, landmarks).predict(np.concatenate(features[check]))
-        return float(((predicted - overlaps[check].ravel()) ** 2).mean())
+    def error(choice: Choice) -> float:
+        regressor = fit(learn, cue_set, choice)
+        return float((_within_photo(np.array([regressor.predict(p.features) - p.overlaps for p in check])) ** 2).mean())
 
-    return min(product(GAMMAS, PENALTIES), key=error)
+    return min(map(Choice._make, product(GAMMAS, PENALTIES)), key=error)
+
+
+def fit_categories(samples: Sequence[Samples], cue_set: str, choice: Choice, by_category: bool) -> dict[str, Regressor]:
+    groups = {GENERAL: samples}
+    for name in sorted({photo.category for photo in samples} - {GENERAL}) if by_category else ():
+        groups[name] = [photo for photo in samples if photo.category == name]
+    return {name: fit(group, cue_set, choice) for name, group in groups.items() if len(group) >= FEWEST_PHOTOS}
+
+
+def _within_photo(values: np.ndarray) -> np.ndarray:
+    """Less each photo's mean, one row a box. How tightly a person crops says nothing of which box is best."""
+    return np.concatenate(values - values.mean(1, keepdims=True))

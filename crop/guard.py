@@ -7,6 +7,7 @@ something cannot fit, no candidate pays for that.
 import cv2
 import numpy as np
 
+from imagebatch.vision.box import enclosing
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.summed_area import box_sums, summed_area
@@ -51,10 +52,7 @@ class Guard:
         boxes = list(self.heads[self.face_weights > 0.5])
         if mask.any():
             boxes.append(np.array(cv2.boundingRect(mask.view(np.uint8))) / MAP_SIDE)
-        if not boxes:
-            return None
-        starts, sizes = np.hsplit(np.array(boxes), 2)
-        return np.r_[starts.min(0), (starts + sizes).max(0) - starts.min(0)]
+        return enclosing(np.array(boxes)) if boxes else None
 
 
 def _clip(boxes: np.ndarray) -> np.ndarray:

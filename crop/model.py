@@ -1,5 +1,6 @@
 """The SVR that predicts a box's overlap with a person's crop."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -46,10 +47,6 @@ class CropModel:
     statistics: int
     regressors: dict[str, Regressor]  # by category, in lower case; GENERAL serves the rest
 
-    def category(self, name: str | None) -> str:
-        key = (name or "").strip().casefold()
-        return key if key in self.regressors else GENERAL
-
     @property
     def is_guarded(self) -> bool:
         """Whether the model runs the network, whose maps can then also keep subjects and faces from being cut."""
@@ -71,6 +68,12 @@ class CropModel:
             for part in fields(Regressor)
         }
         return ModelFile(KIND, header | {"training": training}, arrays)
+
+
+def category_of(name: str | None, known: Collection[str] | None = None) -> str:
+    """A category's key, or GENERAL for one that is not `known`."""
+    key = (name or "").strip().casefold()
+    return key if known is None or key in known else GENERAL
 
 
 def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:

@@ -24,7 +24,9 @@ def render(photo: Photo, box: Box, size: Size, settings: CropSettings, pad: bool
     if pad:
         across, down = size[0] - pixels.shape[1], size[1] - pixels.shape[0]
         margins = down // 2, down - down // 2, across // 2, across - across // 2
-        pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=fill if pixels.shape[2] == 3 else (0,) * 4)
+        pixels = cv2.copyMakeBorder(
+            pixels, *margins, cv2.BORDER_CONSTANT, value=fill if pixels.shape[2] == 3 else (0,) * 4
+        )
     return _encode(pixels, settings, _exif(tuple(photo.credit.items())) if photo.credit else b"")
 
 
@@ -32,7 +34,9 @@ def _encode(pixels: np.ndarray, settings: CropSettings, exif: bytes) -> bytes:
     if settings.format == "jpeg":  # twice as fast as Pillow, with the same bytes
         data = simplejpeg.encode_jpeg(pixels, settings.quality, colorsubsampling="420", fastdct=False)
         after_jfif = 4 + int.from_bytes(data[4:6])
-        return data[:after_jfif] + b"\xff\xe1" + (len(exif) + 2).to_bytes(2) + exif + data[after_jfif:] if exif else data
+        return (
+            data[:after_jfif] + b"\xff\xe1" + (len(exif) + 2).to_bytes(2) + exif + data[after_jfif:] if exif else data
+        )
     image = Image.frombytes("RGB" if pixels.shape[2] == 3 else "RGBa", pixels.shape[1::-1], pixels.tobytes())
     buffer = io.BytesIO()
     image.convert(image.mode.upper()).save(buffer, settings.format, quality=settings.quality, exif=exif)

@@ -12,6 +12,7 @@ from imagebatch.limits import MAX_THUMBNAIL_SIDE
 from imagebatch.settings import Cues, Settings
 
 Size = tuple[int, int]
+Candidates = Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")]
 
 
 def parse_size(text: str) -> Size:
@@ -36,11 +37,13 @@ class CropSettings(Settings):
     smallest: Annotated[
         float, Meta(ge=0.2, le=1, description="the smallest window to try, as a share of the largest")
     ] = 0.7
-    candidates: Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")] = 1
+    candidates: Candidates = 1
     fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
     format: Annotated[str, Meta(description=", ".join(FORMATS))] = "jpeg"
     quality: Annotated[int, Meta(ge=1, le=100, description="JPEG or WebP quality")] = 85
-    fill: Annotated[str, Meta(description="the colour behind transparency and padding, by name or as #rrggbb")] = "white"
+    fill: Annotated[str, Meta(description="the colour behind transparency and padding, by name or as #rrggbb")] = (
+        "white"
+    )
 
     def __post_init__(self) -> None:
         from PIL import ImageColor
@@ -58,6 +61,7 @@ class CropSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ThumbnailSettings(CropSettings):
     size: Annotated[tuple[str, ...], Meta(min_length=1, description="a thumbnail size, WIDTHxHEIGHT")] = ("256x256",)
+    candidates: Candidates = 3
     store: Annotated[
         Literal["files", "packed", "none"], Meta(description="a file each, bytes in the manifest, or boxes only")
     ] = "files"

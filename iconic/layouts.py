@@ -57,7 +57,9 @@ def _inside(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
     for c in range(table.shape[2]):
         for index in range(len(edges)):
             left, top, right, bottom = edges[index, 0], edges[index, 1], edges[index, 2], edges[index, 3]
-            sums[c, index] = table[bottom, right, c] - table[top, right, c] - table[bottom, left, c] + table[top, left, c]
+            sums[c, index] = (
+                table[bottom, right, c] - table[top, right, c] - table[bottom, left, c] + table[top, left, c]
+            )
     return sums
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from iconic.layout_cues import CUES, layout_features
 from iconic.layouts import LAYOUTS
-from imagebatch.model_file import ModelFile, model_path
+from imagebatch.model_file import ModelFile, model_path, modified_at
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.decode import PhotoSource, decode
@@ -96,12 +96,15 @@ def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile
     return ModelFile.load(path or model_path(Path(__file__).parent, KIND, cues), KIND, CUES, data)
 
 
+def load_model(cues: str, path: str = "") -> SaliencyModel:
+    return _cached_model(cues, path, modified_at(path))
+
+
 @lru_cache(maxsize=8)
-def _model(cues: str, path: str, modified: int) -> SaliencyModel:
+def _cached_model(cues: str, path: str, modified: int) -> SaliencyModel:
     return SaliencyModel.from_file(load_file(cues, path))
 
 
 def find_subject(photo: PhotoSource, *, cues: str = "learned", model: str | os.PathLike[str] = "") -> Subject:
     """The subject's box in a path, bytes or an RGB array, and the probability that there is a subject."""
-    loaded = _model(cues, os.fspath(model), os.stat(model).st_mtime_ns if model else 0)
-    return loaded.find(View(decode(photo, spare_for_cues)))
+    return load_model(cues, os.fspath(model)).find(View(decode(photo, spare_for_cues)))

@@ -4,15 +4,20 @@ The poster counts each table on its own. The cues are far from independent, so t
 same tables are fitted together, to maximise the likelihood of the labels.
 """
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import ndimage, optimize, special
 
+from iconic.layout_cues import layout_features
 from iconic.layouts import LAYOUTS
-from iconic.saliency import PLACE_BINS, log_odds, place_coordinates
-from imagebatch.vision.box import overlap
+from iconic.saliency import PLACE_BINS, SaliencyModel, log_odds, place_coordinates
+from imagebatch.labels import labelled_boxes
+from imagebatch.storage.rows import Row
+from imagebatch.vision.box import enclosing, overlap
 from imagebatch.vision.compiled import compiled
+from imagebatch.vision.view import View
 
 KNOTS = 12
 SAMPLED_LAYOUTS = 192
@@ -22,22 +27,39 @@ SAMPLING_SOFTNESS = 0.12
 
 def fit_places(boxes: np.ndarray) -> np.ndarray:
     """The size and location histogram of (n, 4) labelled boxes, in fractions."""
-    counts, _ = np.histogramdd(place_coordinates(boxes), PLACE_BINS, [(0, 1 + 1e-9)] * 4)
+    counts, _ = np.histogramdd(place_coordinates(boxes).clip(0, 1), PLACE_BINS, [(0, 1 + 1e-9)] * 4)
     smooth = np.log(ndimage.gaussian_filter(counts + counts[::-1], 0.7) / len(boxes) + 1e-5)
     return ((smooth - smooth.min()) / np.ptp(smooth)).astype(np.float32)
 
 
-def sample_layouts(box: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Layouts to train on, half of them near the label: their indices, log sampling odds and target weights."""
-    overlaps = overlap(LAYOUTS, box)
+def sample_photo(cues: Sequence[str], view: View, rows: list[Row]) -> tuple[np.ndarray, ...] | None:
+    """The labelled box, and layouts to train on, half of them near it.
+
+    For the layouts: their indices, features, log sampling odds and target weights.
+    """
+    if (box := labelled_subject(view, rows)) is None:
+        return None
+    random, overlaps = np.random.default_rng(zlib.crc32(rows[0]["image_id"].encode())), overlap(LAYOUTS, box)
     chances = (special.softmax(overlaps / SAMPLING_SOFTNESS) + 1 / len(LAYOUTS)) / 2
     chosen = random.choice(len(LAYOUTS), SAMPLED_LAYOUTS, p=chances)
     sampling = np.log(chances[chosen])
-    return chosen, sampling, special.softmax(overlaps[chosen] / TARGET_SOFTNESS - sampling)
+    targets = special.softmax(overlaps[chosen] / TARGET_SOFTNESS - sampling)
+    return box, chosen, layout_features(view, cues)[:, chosen], sampling, targets
+
+
+def read_photo(model: SaliencyModel, view: View, rows: list[Row]) -> tuple[np.ndarray, bool]:
+    """The features of the likely layouts, and whether the label has a subject."""
+    return model.likely_layout(view)[1], labelled_subject(view, rows) is not None
+
+
+def labelled_subject(view: View, rows: list[Row]) -> np.ndarray | None:
+    """In fractions. Several boxes for one photo count as the box around them all."""
+    boxes = labelled_boxes(view, rows) / np.tile(view.photo.frame[2:], 2)
+    return enclosing(boxes) if len(boxes) else None
 
 
 def fit_layout_tables(features: np.ndarray, sampling: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """From (photos, features, samples) features, and (photos, samples) values from `sample_layouts`."""
+    """From (photos, features, samples) features, and (photos, samples) values from `sample_photo`."""
 
     def loss(odds: np.ndarray) -> tuple[float, np.ndarray]:
         chances = special.log_softmax(odds.reshape(targets.shape) - sampling, axis=1)

@@ -1,1 +1,5 @@
 """What picking and cropping both use: decoding, storage, the Spark engine and reports."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -61,4 +61,10 @@ class Busy(Problem):
 
 
 class StorageFault(Problem):
+    """`status` is set where the fault concerns one object, and so need not stop the run if that is a photo."""
+
     exit_code = 5
+
+    def __init__(self, message: str, status: Status | None = None) -> None:
+        super().__init__(message)
+        self.status = status

@@ -65,3 +65,8 @@ def model_path(package: Path, kind: str, cues: str) -> Path:
     if not path.exists():
         raise BadInput(f"cues must be learned or paper, not {cues!r}")
     return path
+
+
+def modified_at(path: str) -> int:
+    """For cache keys, so that a model retrained in place is loaded again."""
+    return Path(path).stat().st_mtime_ns if path and Path(path).exists() else 0

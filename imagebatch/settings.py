@@ -43,7 +43,9 @@ class SourceSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
-    overrides: Annotated[str, Meta(description="an editor's table of boxes, focal points, pins and bans")] = ""
+    overrides: Annotated[
+        str, Meta(description="an editor's table of boxes, focal points, pins and bans; kept until you pass 'none'")
+    ] = ""
     max_shrink: Annotated[
         float, Meta(ge=0, le=1, description="publish nothing if the source lost more than this share; 1 accepts any")
     ] = 0.25
@@ -53,3 +55,6 @@ class RunSettings(Settings):
     photo_timeout: Annotated[
         float, Meta(gt=0, le=86_400, description="seconds after which one photo is quarantined")
     ] = 120
+    partitions: Annotated[int, Meta(ge=0, description="Spark partitions for photo work; 0 sizes them by the work")] = 0
+    plan: Annotated[bool, Meta(description="say what the run would read, write and remove, and stop")] = False
+    sample: Annotated[int, Meta(ge=0, description="try this many photos, into OUTPUT/sample, and publish nothing")] = 0

@@ -36,3 +36,8 @@ def overlap(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     """Intersection over union: the crop paper's equation 1."""
     a, b, both = np.asarray(a, float), np.asarray(b, float), intersection(a, b)
     return both / (a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3] - both)
+
+
+def enclosing(boxes: np.ndarray) -> np.ndarray:
+    start = boxes[:, :2].min(0)
+    return np.r_[start, (boxes[:, :2] + boxes[:, 2:]).max(0) - start]

@@ -62,6 +62,9 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     except ImageCms.PyCMSError:
         return None
     probe = np.random.default_rng(0).integers(0, 256, (16, 16, 3))
-    if mode == "RGB" and np.abs(np.asarray(transform.apply(Image.fromarray(probe.astype(np.uint8)))) - probe).max() <= 1:
+    if (
+        mode == "RGB"
+        and np.abs(np.asarray(transform.apply(Image.fromarray(probe.astype(np.uint8)))) - probe).max() <= 1
+    ):
         return None
     return transform

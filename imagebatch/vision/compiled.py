@@ -1,7 +1,14 @@
 """The one way that loops are compiled: on first use, and kept on disk for every later process."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 
-compiled: Any = numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+
+def compiled(function: Callable[..., Any]) -> Any:
+    kernel: Any = numba.njit(fastmath=True, nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # a read-only container with no home folder still works, with a slower start
+        kernel.enable_caching()
+    return kernel

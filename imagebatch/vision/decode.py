@@ -101,3 +101,10 @@ def _from_array(pixels: np.ndarray) -> Photo:
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise BadInput(f"an array must be (height, width, 3) uint8 RGB, not {pixels.shape} {pixels.dtype}")
     return Photo(np.require(pixels, requirements="CW"), pixels.shape[1], pixels.shape[0])
+
+
+def practice_photo() -> bytes:
+    """A small JPEG on which to load models and compiled code before real work is timed."""
+    buffer = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)).save(buffer, "JPEG")
+    return buffer.getvalue()

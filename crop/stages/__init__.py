@@ -1,0 +1,1 @@
+"""Thumbnails and training on Spark."""

@@ -1,0 +1,1 @@
+"""The commands: the only place that uses both iconic and crop."""

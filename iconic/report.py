@@ -1,0 +1,61 @@
+"""What the ranking and picks reports count and show."""
+
+import heapq
+from collections import Counter
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.hashing import fingerprint
+from imagebatch.report.survey import Layout, count, first, first_of_each
+
+TAGS = 12
+ROW = 10  # photos in a row of the page
+PREVIEW_SIDE = 160
+
+
+def _is_first_row(table: pa.Table) -> pa.ChunkedArray:
+    return pc.equal(table["tag"], pc.list_element(pc.list_slice(table["tags"], 0, 1, 1, True), 0)).fill_null(True)
+
+
+def _sampled_tags(table: pa.Table) -> list[pa.Table]:
+    """Chosen by hash, so that the same tags show from night to night."""
+    tags = heapq.nsmallest(TAGS, table["tag"].drop_null().unique().to_pylist(), key=fingerprint)
+    return [table.filter(pc.field("tag") == tag) for tag in tags]
+
+
+def _ranked_sample(table: pa.Table) -> pa.Table:
+    parts = [table[:0]]
+    for rows in _sampled_tags(table.filter(pc.field("rank").is_valid())):
+        parts += [rows] if len(rows) <= 2 * ROW else [first(rows, ROW, "rank"), first(rows, ROW, "-rank")]
+    return pa.concat_tables(parts)
+
+
+def _picks_sample(table: pa.Table) -> pa.Table:
+    parts = [table[:0]]
+    for rows in _sampled_tags(table.filter(pc.field("support").is_valid())):
+        originals = rows.filter(pc.field("copy_of").is_null())
+        parts.append(first_of_each(originals, "cluster", ROW, "-is_iconic", "-similarity"))
+        parts.append(first(originals.filter(pc.field("left_out") == "junk"), ROW, "-support"))
+        parts.append(first(rows.filter(pc.field("copy_of").is_valid()), ROW, "copy_of"))
+    return pa.concat_tables(parts)
+
+
+def _ranked_tally(table: pa.Table) -> Counter[Any]:
+    return Counter(tags=count(pc.equal(table["rank"], 1)))
+
+
+def _picks_tally(table: pa.Table) -> Counter[Any]:
+    return Counter(
+        picks=count(table["is_iconic"]),
+        junk=count(pc.equal(table["left_out"], "junk")),
+        copies=count(table["copy_of"].is_valid()),
+        tags_clustered=count(
+            pc.and_(table["clustered_now"], pc.and_(table["is_iconic"], pc.equal(table["cluster"], 0)))
+        ),
+    )
+
+
+RANKED = Layout("iconic", PREVIEW_SIDE, _is_first_row, _ranked_tally, _ranked_sample)
+PICKS = Layout("iconic", PREVIEW_SIDE, _is_first_row, _picks_tally, _picks_sample)

@@ -1,0 +1,1 @@
+"""Ranking, picking and training on Spark."""

@@ -1,0 +1,111 @@
+"""Starting Spark, and the few things that differ between a classic session and Spark Connect."""
+
+import logging
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import pyarrow as pa
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import Column, DataFrame, SparkSession, functions
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from imagebatch import errors
+
+CONNECT_CORES = 8  # a Connect server does not say how many it has
+NO_JAVA = (
+    "Spark needs Java 17 or later: `sudo apt-get install default-jre-headless` on Debian or Ubuntu, "
+    "`sudo dnf install java-21-openjdk-headless` on Fedora, `brew install --cask temurin@21` on macOS"
+)
+_FROM_A_WORKER = re.compile(r"imagebatch\.errors\.(BadInput|StorageFault): (.*?)(?: SQLSTATE: \w+)?$", re.MULTILINE)
+
+
+def start_session(properties: Mapping[str, str] | None = None, verbose: bool = False) -> SparkSession:
+    """The running session, or a new one. What spark-submit was told outranks our defaults."""
+    if active := SparkSession.getActiveSession():
+        return active
+    properties = dict(properties or {})
+    if "SPARK_REMOTE" not in os.environ and "spark.remote" not in properties:
+        if not (os.environ.get("JAVA_HOME") or shutil.which("java") or "PYSPARK_GATEWAY_PORT" in os.environ):
+            raise errors.BadInput(NO_JAVA)
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        SparkContext._ensure_initialized(conf=SparkConf().setAll(list(properties.items())))  # type: ignore[arg-type]
+        properties = _defaults(dict(SparkConf().getAll()) | properties, verbose) | properties
+    if not verbose:
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j"):
+            logging.getLogger(name).disabled = True
+    return SparkSession.builder.config(map=dict(properties)).getOrCreate()
+
+
+def _defaults(given: Mapping[str, str], verbose: bool) -> dict[str, str]:
+    defaults = {"spark.log.level": "INFO" if verbose else "OFF"}
+    if given.get("spark.master", "local").partition("[")[0] == "local":
+        defaults |= {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.sql.shuffle.partitions": str(os.cpu_count()),
+            "spark.python.daemon.module": "imagebatch.engine.daemon",
+        }
+    unset = {name: value for name, value in defaults.items() if name not in given}
+    return unset | {"spark.ui.showConsoleProgress": "false"}
+
+
+def cores(spark: SparkSession) -> int:
+    return spark.sparkContext.defaultParallelism if _is_classic(spark) else CONNECT_CORES
+
+
+def share(spark: SparkSession, value: Any) -> Any:
+    """Something whose `.value` workers can read: a broadcast, or where there is none, a part of the closure."""
+    return spark.sparkContext.broadcast(value) if _is_classic(spark) else SimpleNamespace(value=value)
+
+
+def _is_classic(spark: SparkSession) -> bool:
+    return ".connect." not in type(spark).__module__
+
+
+def quoted(name: str) -> Column:
+    """A column whose name a user chose."""
+    return functions.col("`" + name.replace("`", "``") + "`")
+
+
+def refuse(message: Column) -> Column:
+    """An expression that stops the run with a `BadInput`."""
+    return functions.raise_error(functions.concat(functions.lit("imagebatch.errors.BadInput: "), message))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raise a worker's `Problem` as itself, without the Java trace that Spark wraps it in."""
+    try:
+        yield
+    except errors.Problem:
+        raise
+    except Exception as error:
+        if found := _FROM_A_WORKER.search(str(error)):
+            raise getattr(errors, found[1])(found[2]) from None
+        raise
+
+
+def map_items(
+    spark: SparkSession,
+    items: Sequence[Any],
+    batches: Callable[[Any], Iterator[pa.RecordBatch]],
+    schema: pa.Schema,
+    partitions: int | None = None,
+) -> DataFrame:
+    """The rows that workers make from each of a list of items, such as files."""
+    shared = share(spark, list(items))
+
+    def run(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in numbers:
+            for number in batch.column(0).to_pylist():
+                yield from batches(shared.value[number])
+
+    tasks = max(min(len(items), partitions or max(cores(spark), len(items) // 16)), 1)
+    return spark.range(0, len(items), 1, tasks).mapInArrow(run, from_arrow_schema(schema, prefer_timestamp_ntz=True))  # type: ignore[arg-type]

@@ -1,0 +1,48 @@
+"""One labelled photo: its boxes, and the analyser that measures it."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from imagebatch.errors import BadInput
+from imagebatch.storage.overrides import number
+from imagebatch.storage.rows import Row, text
+from imagebatch.vision.box import intersection
+from imagebatch.vision.decode import decode
+from imagebatch.vision.view import View, spare_for_cues
+
+Measure = Callable[[View, list[Row]], Any]
+
+
+@dataclass(frozen=True)
+class Measurer:
+    measure: Measure
+
+    def warm_up(self) -> None:
+        pass
+
+    def __call__(self, data: bytes, rows: list[Row]) -> list[Row]:
+        measured = self.measure(View(decode(data, spare_for_cues)), rows)
+        return [{"measured": pickle.dumps(measured)}, *[{}] * (len(rows) - 1)]
+
+
+def labelled_boxes(view: View, rows: list[Row]) -> np.ndarray:
+    """A photo's (n, 4) boxes in pixels, sorted so that the rows' order does not matter. Blank boxes give none."""
+    boxes, frame = [], view.photo.frame
+    for row in rows:
+        cells = [text(row[name]) for name in "xywh"]
+        if any(cells):
+            try:
+                box = [number(cell, name) for cell, name in zip(cells, "xywh")]
+            except ValueError as error:
+                raise BadInput(f"the label of {row['image_id']}: {error}") from None
+            if min(box[2:]) < 2 or intersection(box, frame) < 0.8 * box[2] * box[3]:
+                raise BadInput(
+                    f"the label of {row['image_id']}, {', '.join(map(str, cells))}, is not an x, y, w, h box "
+                    f"in the pixels of its {frame.w}x{frame.h} photo"
+                )
+            boxes.append(box)
+    return np.array(sorted(boxes)).reshape(-1, 4)

@@ -1,0 +1,74 @@
+"""What a storage error means: retry it, blame one object, or stop the run."""
+
+import errno
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
+
+from imagebatch.errors import Status, StorageFault
+
+T = TypeVar("T")
+ATTEMPTS = 5
+FIRST_WAIT = 0.25
+# s3fs raises the same PermissionError for bad keys, a denied object and an archived one, so read the S3 code.
+_S3_CODES: dict[str, Status | None] = {
+    "InvalidObjectState": Status.ARCHIVED,
+    **dict.fromkeys(["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"]),
+    **dict.fromkeys(["TokenRefreshRequired", "AllAccessDisabled", "AccountProblem", "RequestTimeTooSkewed"]),
+}
+_ERRORS: dict[int | None, Status | None] = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.EFBIG, errno.EEXIST]),
+    **dict.fromkeys([errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP], Status.BAD_PATH),
+    errno.ENOTDIR: Status.MISSING,
+}
+
+
+def with_retries(action: str, url: str, attempt: Callable[[], T]) -> T:
+    """Call `attempt`, with back-off while the fault may pass. Storage errors leave as `StorageFault`."""
+    try:
+        return attempt()  # the usual case, without the cost of setting up retries
+    except Exception as error:
+        failure = error
+    if _is_passing(failure):
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            wait=tenacity.wait_random_exponential(4 * FIRST_WAIT, min=FIRST_WAIT),
+            stop=tenacity.stop_after_attempt(ATTEMPTS - 1),
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except Exception as error:
+            failure = error
+    if not _is_from_storage(failure):
+        raise failure
+    reason = getattr(failure, "strerror", None) or str(failure) or type(failure).__name__
+    status = _status(failure)
+    reason = "it does not exist" if status == Status.MISSING else reason
+    raise StorageFault(f"cannot {action} {url}: {reason}", status) from failure
+
+
+def _is_from_storage(error: BaseException) -> bool:
+    library = type(error).__module__.partition(".")[0]
+    return isinstance(error, OSError) or library in ("botocore", "aiobotocore", "aiohttp", "gcsfs", "azure")
+
+
+def _is_passing(error: BaseException) -> bool:
+    return _is_from_storage(error) and _status(error) == Status.UNAVAILABLE
+
+
+def _status(error: BaseException) -> Status | None:
+    response = getattr(error.__cause__ or error, "response", None)
+    code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+    if code in _S3_CODES:
+        return _S3_CODES[code]
+    if "Credential" in type(error).__name__:
+        return None
+    if (number := getattr(error, "errno", None)) in _ERRORS:
+        return _ERRORS[number]
+    if isinstance(error, FileNotFoundError):
+        return Status.MISSING
+    if isinstance(error, PermissionError):
+        return Status.DENIED
+    return Status.BAD_PATH if type(error).__name__ == "ParamValidationError" else Status.UNAVAILABLE

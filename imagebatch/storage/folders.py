@@ -1,0 +1,77 @@
+"""Walking folders, and telling photos from what lies beside them."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from imagebatch.errors import BadInput
+from imagebatch.storage.rows import Kind, Row, photo_row
+from imagebatch.storage.store import Entry, Storage
+from imagebatch.storage.urls import extension, name_of
+
+MARKER = ".iconic-crop"  # in each folder that we write to
+_OUR_FOLDERS = re.compile(r"runs|files|journal|leases|index|sample|[0-9a-f]{2}")
+_SYSTEM_FOLDERS = re.compile(
+    r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX|_temporary"
+)
+_PHOTOS = set("jpg jpeg jpe jfif mpo png apng webp gif tif tiff bmp heic heif hif avif".split())
+_OTHERS = set(
+    "xmp aae thm pp3 dop json jsonl txt cls md csv tsv xml yaml yml toml ini db log crc tmp html pdf parquet npz "
+    "zip tar gz mp4 mov avi mkv m4v mp3 wav svg psd cr2 cr3 nef arw dng raf orf rw2 pef".split()
+)
+_OTHER_NAMES = re.compile(r"\._.*|\.DS_Store|\.git.*|\.iconic-crop|_SUCCESS|LATEST", re.DOTALL)
+_LAKES = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+
+
+def kind_by_name(url: str) -> Kind:
+    if extension(url) in _OTHERS or _OTHER_NAMES.fullmatch(name_of(url)):
+        return Kind.OTHER
+    return Kind.PHOTO if extension(url) in _PHOTOS else Kind.FILE
+
+
+def children(storage: Storage, folder: str) -> Iterator[Entry]:
+    """A folder's files, and those of its folders that may hold input."""
+    is_ours = cache(lambda: storage.find(f"{folder}/{MARKER}") is not None)
+    for entry in storage.scan(folder):
+        name = name_of(entry.url)
+        refuse_lake(folder, name)
+        if not entry.is_folder or not (
+            _SYSTEM_FOLDERS.fullmatch(name) or (_OUR_FOLDERS.fullmatch(name) and is_ours()) or _loops(entry.url)
+        ):
+            yield entry
+
+
+def walk(storage: Storage, folder: str, deep: bool = True) -> Iterator[Entry]:
+    for entry in children(storage, folder):
+        if not entry.is_folder:
+            yield entry
+        elif deep:
+            yield from walk(storage, entry.url)
+
+
+def folder_photo(entry: Entry, root: str) -> Row:
+    relative = entry.url[len(root) + 1 :]
+    image_id, uri = (os.fsencode(name).decode(errors="backslashreplace") for name in (relative, entry.url))
+    tag = image_id.partition("/")[0] if "/" in image_id else name_of(root)
+    known = {"version": entry.version or None, "bytes": entry.size or None, "kind": kind_by_name(relative)}
+    return photo_row(image_id, uri if uri == entry.url else None, tags=[tag], **known)
+
+
+def refuse_lake(folder: str, name: str) -> None:
+    """Read as plain Parquet, a lake table brings its deleted rows back."""
+    is_iceberg = name_of(folder) == "metadata" and re.fullmatch(r"(v\d+|\d+-[0-9a-f-]+)(\.gz)?\.metadata\.json", name)
+    if name in _LAKES or is_iceberg:
+        raise BadInput(
+            f"{folder} belongs to a lake table ({_LAKES.get(name, 'Iceberg')}), whose files still hold deleted rows; "
+            "read it through Spark's catalogue, with --input table:NAME"
+        )
+
+
+def _loops(path: str) -> bool:
+    """Whether a link leads to a folder that the walk is already inside, or to one above that."""
+    if not os.path.islink(path):
+        return False
+    target = os.path.realpath(path).rstrip("/") + "/"
+    above = (path[: slash.start()] or "/" for slash in re.finditer("/", path))
+    return any(f"{os.path.realpath(folder)}/".startswith(target) for folder in above)

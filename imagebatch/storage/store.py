@@ -1,0 +1,217 @@
+"""Reads, whole-file writes and listings. Nothing here expands a glob or trusts a cached listing."""
+
+import errno
+import io
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fsspec
+
+from imagebatch.errors import BadInput, Status, StorageFault
+from imagebatch.storage.faults import with_retries
+from imagebatch.storage.urls import LOCAL, absolute, canonical, name_of, parent, protocol_of
+
+REQUESTS_IN_FLIGHT = 32
+READ_AHEAD = 8 << 20
+_STAMPS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created")
+
+
+class Entry(NamedTuple):
+    url: str
+    is_folder: bool
+    size: int = 0
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Every fsspec file system, with the options for each protocol. It travels to the workers."""
+
+    options: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        # The driver's own fsspec configuration goes along, because the workers' machines may lack it.
+        merged: dict[str, dict[str, Any]] = {}
+        for protocol, options in [*fsspec.config.conf.items(), *self.options.items()]:
+            if isinstance(options, dict):
+                merged.setdefault(canonical(protocol), {}).update(options)
+        object.__setattr__(self, "options", merged)
+
+    def filesystem(self, url: str) -> Any:
+        protocol = protocol_of(url)
+        options = {"use_listings_cache": False} | self.options.get(protocol, {})
+        if protocol == "s3":  # with concurrency, s3fs spends a HEAD on every read
+            pool = {"max_pool_connections": 2 * REQUESTS_IN_FLIGHT} | options.get("config_kwargs", {})
+            options = {"max_concurrency": 1} | options | {"config_kwargs": pool}
+        try:
+            return fsspec.filesystem(protocol, **options)
+        except (ImportError, ValueError) as error:
+            raise BadInput(f"cannot open {url}: {error}") from None
+
+    def stat(self, url: str) -> Entry:
+        return _entry(url, with_retries("read", url, partial(self.filesystem(url).info, url)))
+
+    def find(self, url: str) -> Entry | None:
+        try:
+            return self.stat(url)
+        except StorageFault as fault:
+            if fault.status == Status.MISSING:
+                return None
+            raise
+
+    def read(self, url: str, size: int | None = None, start: int | None = None) -> bytes:
+        """The whole object, expected to be `size` bytes, or else `size` bytes from `start`."""
+        filesystem = self.filesystem(url)
+
+        def attempt() -> bytes:
+            data = (
+                filesystem.cat_file(url) if start is None else filesystem.cat_file(url, start=start, end=start + size)
+            )  # type: ignore[operator]
+            # Fewer bytes are right if the object has shrunk since it was listed.
+            if size and len(data) < size and (start or 0) + len(data) < filesystem.size(url):
+                raise OSError(errno.EIO, f"the body ended after {len(data)} of {size} bytes")
+            return data
+
+        return with_retries("read", url, attempt)
+
+    def read_given(self, location: str) -> bytes | None:
+        """A file that a setting names, or None where the setting is blank."""
+        if not location:
+            return None
+        found = self.find(url := absolute(location))
+        if not found or found.is_folder:
+            raise BadInput(f"there is no file at {url}")
+        return self.read(url, found.size)
+
+    def open(self, url: str, size: int | None = None, read_ahead: int = READ_AHEAD) -> io.BufferedReader:
+        """A seekable file whose every request is retried."""
+        return io.BufferedReader(_Ranges(self, url, self.stat(url).size if size is None else size), read_ahead)
+
+    def write(self, url: str, data: bytes | Path, content_type: str = "", cache_control: str = "") -> None:
+        """Store bytes, or a local file's content, so that a reader sees all of it or none."""
+        protocol = protocol_of(url)
+        if protocol == LOCAL:
+            return with_retries("write", url, partial(_write_local, url, data))
+        filesystem, headers = self.filesystem(url), _headers(protocol, content_type, cache_control)
+        if isinstance(data, Path):
+            return with_retries("write", url, partial(filesystem.put_file, str(data), url, **headers))
+        if not filesystem.async_impl:  # object stores, which are the asynchronous ones, have no folders
+            with_retries("write", url, partial(filesystem.makedirs, parent(url), exist_ok=True))
+        return with_retries("write", url, partial(filesystem.pipe_file, url, data, **headers))
+
+    def remove(self, url: str) -> None:
+        def attempt() -> None:
+            with suppress(FileNotFoundError):
+                self.filesystem(url).rm_file(url)
+
+        with_retries("remove", url, attempt)
+
+    def remove_folder(self, url: str) -> None:
+        for entry in list(self.scan(url)):
+            (self.remove_folder if entry.is_folder and not os.path.islink(entry.url) else self.remove)(entry.url)
+        if protocol_of(url) == LOCAL:
+            with suppress(OSError):
+                os.rmdir(url)
+
+    def scan(self, url: str) -> Iterator[Entry]:
+        """What lies directly in a folder, a page at a time, in no order. A missing folder is empty."""
+        try:
+            yield from {LOCAL: _scan_local, "s3": self._scan_s3}.get(protocol_of(url), self._scan_other)(url)
+        except StorageFault as fault:
+            if fault.status != Status.MISSING:
+                raise
+
+    def _scan_other(self, url: str) -> Iterator[Entry]:
+        filesystem = self.filesystem(url)
+        for info in with_retries("list", url, partial(filesystem.ls, url, detail=True)):
+            if info["name"].strip("/") != filesystem._strip_protocol(url).strip("/"):
+                yield _entry(f"{url}/{name_of(info['name'].rstrip('/'))}", info)
+
+    def _scan_s3(self, url: str) -> Iterator[Entry]:
+        """s3fs's own listing holds every page in memory."""
+        bucket, _, prefix = f"{url}/".removeprefix("s3://").partition("/")
+        request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/"} | self.filesystem(url).req_kw
+        while True:
+            page = with_retries("list", url, partial(self.filesystem(url).call_s3, "list_objects_v2", **request))
+            for item in page.get("Contents", ()):
+                if not item["Key"].endswith("/"):
+                    yield _entry(f"s3://{bucket}/{item['Key']}", item | {"type": "file", "size": item["Size"]})
+            yield from (Entry(f"s3://{bucket}/{item['Prefix'][:-1]}", True) for item in page.get("CommonPrefixes", ()))
+            if not page.get("IsTruncated"):
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+
+def _entry(url: str, info: dict[str, Any]) -> Entry:
+    if info["type"] != "file":
+        return Entry(url, True)
+    name = next((name for name in _STAMPS if info.get(name)), "")
+    stamp = str(info.get(name, "")).strip('"')
+    return Entry(url, False, info["size"], stamp if name.lower() == "etag" else f"{info['size']}-{stamp}")
+
+
+def _scan_local(url: str) -> Iterator[Entry]:
+    with with_retries("list", url, partial(os.scandir, url)) as items:
+        for item in items:
+            try:
+                if item.is_dir():
+                    yield Entry(item.path, True)
+                elif item.is_file() or item.is_symlink():
+                    found = item.stat()
+                    yield Entry(item.path, False, found.st_size, f"{found.st_size}-{found.st_mtime}")
+            except OSError:  # a broken link, say: reading it will give the reason
+                yield Entry(item.path, False)
+
+
+def _write_local(url: str, data: bytes | Path) -> None:
+    draft = Path(parent(url), f".{uuid.uuid4().hex}.tmp")  # Parquet readers skip a leading dot
+    if not os.path.isdir(draft.parent):
+        os.makedirs(draft.parent, exist_ok=True)
+    try:
+        if isinstance(data, Path):
+            shutil.copyfile(data, draft)
+        else:
+            draft.write_bytes(data)
+        os.replace(draft, url)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def _headers(protocol: str, content_type: str, cache_control: str) -> dict[str, Any]:
+    if protocol == "s3":
+        return {
+            name: value for name, value in (("ContentType", content_type), ("CacheControl", cache_control)) if value
+        }
+    if protocol == "gs" and content_type:
+        return {"content_type": content_type, "fixed_key_metadata": {"cache_control": cache_control or None}}
+    return {}
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, storage: Storage, url: str, size: int) -> None:
+        self.storage, self.url, self.size, self.position = storage, url, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = offset + (0, self.position, self.size)[whence]
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        wanted = min(len(buffer), self.size - self.position)
+        data = self.storage.read(self.url, wanted, self.position) if wanted > 0 else b""
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)

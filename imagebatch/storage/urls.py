@@ -1,0 +1,58 @@
+"""Locations. A local one is an absolute path, and any other is `protocol://path`. Neither is ever escaped."""
+
+import os
+import posixpath
+import re
+
+from imagebatch.errors import BadInput
+
+LOCAL = "file"
+WEB = ("http", "https")
+NOT_A_CRAWLER = "iconic-crop does not download from the web; fetch the links with img2dataset, and pass its output"
+_ALIASES = {"s3a": "s3", "local": LOCAL, "gcs": "gs"}
+_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9+.:_-]*)://")
+
+
+def canonical(protocol: str) -> str:
+    return _ALIASES.get(protocol.lower(), protocol.lower())
+
+
+def protocol_of(url: str) -> str:
+    found = _PREFIX.match(url)
+    return canonical(found[1]) if found else LOCAL
+
+
+def resolve(path: str, folder: str) -> str:
+    """A table's `path` as a location. A relative one starts from `folder`."""
+    if found := _PREFIX.match(path):
+        protocol, rest = canonical(found[1]), path[found.end() :]
+        if protocol in ("ftp", "sftp", "ssh", "smb") and re.match(r"[^/]*:[^/]*@", rest):
+            raise BadInput("a URL holds a password, which would reach the manifests; pass it as a storage option")
+        return os.path.abspath(rest) if protocol == LOCAL else f"{protocol}://{rest}"
+    if path.startswith("file:/"):  # as Spark's binaryFile writes it
+        return path.removeprefix("file:")
+    protocol, separator, start = folder.rpartition("://")
+    return path if path.startswith("/") else protocol + separator + posixpath.normpath(f"{start}/{path}")
+
+
+def absolute(location: str | os.PathLike[str]) -> str:
+    """A location as the user typed it, in the form that means the same to every worker."""
+    text = os.path.expanduser(location)
+    if not text:
+        raise BadInput("a location is empty")
+    url = resolve(text, os.getcwd().rstrip("/"))
+    if protocol_of(url) in WEB:
+        raise BadInput(NOT_A_CRAWLER)
+    return os.path.normpath(url) if protocol_of(url) == LOCAL else url.rstrip("/")
+
+
+def parent(url: str) -> str:
+    return url.rpartition("/")[0]
+
+
+def name_of(url: str) -> str:
+    return url.rpartition("/")[2]
+
+
+def extension(url: str) -> str:
+    return posixpath.splitext(url)[1][1:].lower()
