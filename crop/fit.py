@@ -10,7 +10,8 @@ import numpy as np
 from crop.candidates import is_in_shape, sweep
 from crop.energy import CUE_SETS, energy_maps
 from crop.features import MOMENTS, STATISTICS, box_features
-from crop.model import GENERAL, Regressor, category_of
+from crop.model import GENERAL, CropModel, Regressor, category_of
+from imagebatch.errors import BadInput
 from imagebatch.labels import labelled_boxes
 from imagebatch.storage.rows import Row
 from imagebatch.vision.box import overlap
@@ -92,11 +93,14 @@ def search(samples: Sequence[Samples], cue_set: str) -> Choice:
     return min(map(Choice._make, product(GAMMAS, PENALTIES)), key=error)
 
 
-def fit_categories(samples: Sequence[Samples], cue_set: str, choice: Choice, by_category: bool) -> dict[str, Regressor]:
-    groups = {GENERAL: samples}
+def fit_model(samples: Sequence[Samples], cue_set: str, by_category: bool) -> tuple[CropModel, Choice]:
+    if len(samples) < FEWEST_PHOTOS:
+        raise BadInput(f"training needs {FEWEST_PHOTOS} photos with a crop, and the labels have {len(samples)}")
+    choice, groups = search(samples, cue_set), {GENERAL: samples}
     for name in sorted({photo.category for photo in samples} - {GENERAL}) if by_category else ():
         groups[name] = [photo for photo in samples if photo.category == name]
-    return {name: fit(group, cue_set, choice) for name, group in groups.items() if len(group) >= FEWEST_PHOTOS}
+    regressors = {name: fit(group, cue_set, choice) for name, group in groups.items() if len(group) >= FEWEST_PHOTOS}
+    return CropModel(CUE_SETS[cue_set], STATISTIC_COUNTS[cue_set], regressors), choice
 
 
 def _within_photo(values: np.ndarray) -> np.ndarray:

@@ -38,11 +38,10 @@ class Guard:
     def costs(self, boxes: np.ndarray) -> dict[str, np.ndarray]:
         totals = self.table[-1, -1]
         # The constants keep a faint subject, or a watermark, from counting as much as a clear one.
-        weights = np.array([SUBJECT_COST * self.has_subject, TEXT_COST, INK_COST]) / (totals + (5, 60, 1))
+        weights = np.array([SUBJECT_COST * self.has_subject, TEXT_COST, INK_COST]) / (totals + np.array([5, 60, 1]))
         lost = (totals - box_sums(self.table, boxes)) * weights
-        costs = dict(zip(("subject", "text", "ink"), lost.T), faces=np.zeros(len(boxes)))
-        if len(self.faces):
-            costs["faces"] = _face_costs(boxes, self.faces, self.heads, self.face_weights)
+        costs = dict(zip(("subject", "text", "ink"), lost.T))
+        costs["faces"] = _face_costs(boxes, self.faces, self.heads, self.face_weights)
         return {name: cost - cost.min() for name, cost in costs.items()}
 
     def essentials(self) -> np.ndarray | None:

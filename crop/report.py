@@ -1,6 +1,7 @@
 """What the thumbnails report counts and shows."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -24,5 +25,9 @@ def _tally(table: pa.Table) -> Counter[Any]:
     return Counter(thumbnails=count(table["thumbnail_name"].is_valid()), overrides_not_applied=not_applied)
 
 
+def _has_size(size: str, table: pa.Table) -> pa.ChunkedArray:
+    return pc.equal(table["size"], size)
+
+
 def layout(first_size: str) -> Layout:
-    return Layout("crop", PREVIEW_SIDE, lambda table: pc.equal(table["size"], first_size), _tally, _sample)
+    return Layout("crop", PREVIEW_SIDE, partial(_has_size, first_size), _tally, _sample)

@@ -14,6 +14,7 @@ NO_CLUSTER = -1
 POOR_FRAMING_COST = 0.25
 WEAK_SUPPORT_COST = 0.3
 WORTH_A_PICK = 0.012  # the fall in mean cost that one more pick must bring
+LUCK = 0.5  # and in total cost, on top: in a small tag, any split gains this much by chance
 SMALLEST_CLUSTER, SMALLEST_SHARE = 3, 0.04
 CLOSEST_PICKS = 0.55
 WORTH_A_CHANGE = 0.02  # last run's picks stay unless new ones are better by this much
@@ -94,13 +95,14 @@ def _medoids(
     most = max(min(most, len(candidates)), len(pins))
 
     def price(chosen: Sequence[int]) -> float:
-        return medoids.total_cost(costs, chosen) / len(distances) + WORTH_A_PICK * len(chosen)
+        return (medoids.total_cost(costs, chosen) + LUCK * len(chosen)) / len(distances) + WORTH_A_PICK * len(chosen)
 
     def is_sound(chosen: Sequence[int]) -> bool:
         photos = candidates[list(chosen)]
         sizes = np.bincount(_assign(distances, photos.tolist()))[len(pins) :]
         apart = (distances[np.ix_(photos, photos)] + np.eye(len(photos)))[len(pins) :]
-        return sizes.min() >= max(SMALLEST_CLUSTER, SMALLEST_SHARE * len(distances)) and apart.min() >= CLOSEST_PICKS
+        return sizes.min() >= max(LUCK = 0.5  # and in total cost, on top: in a small tag, any split gains this much by chance
+SMALLEST_CLUSTER, SMALLEST_SHARE * len(distances)) and apart.min() >= CLOSEST_PICKS
 
     def best_from(start: list[int], fixed: int) -> list[int]:
         tried = [start or medoids.add_medoid(costs, [])]

@@ -4,7 +4,7 @@ The labelled subjects are large and central, and the empty scenes come from othe
 that shrinks a subject is therefore also played on empty scenes, so that its traces give nothing away.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -17,6 +17,7 @@ SIDE = 192
 MAP_SIDE = 48
 SUBJECT, EXTENT, FACE, TEXT = range(4)
 UNKNOWN = -1.0
+SMALLEST_FACE = 0.035
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,18 @@ class Example:
     pixels: np.ndarray  # (SIDE, SIDE, 3) uint8
     maps: np.ndarray  # (maps, MAP_SIDE, MAP_SIDE); UNKNOWN where nobody labelled them
     has_subject: float
+    faces: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # in fractions of the side
+
+    def face_reach(self) -> np.ndarray:
+        """(5, MAP_SIDE, MAP_SIDE): cells from each cell to its face's four edges, then a weight that sums to one a face."""
+        reach = np.zeros((5, MAP_SIDE, MAP_SIDE), np.float32)
+        y, x = np.indices(reach.shape[1:]) + 0.5
+        boxes = self.faces[(self.faces[:, 3] > SMALLEST_FACE)] * MAP_SIDE
+        for left, top, w, h in boxes[np.argsort(-boxes[:, 3])[:30]]:
+            edges = np.array([x - left, y - top, left + w - x, top + h - y])
+            inside = (edges > 0).all(0)
+            reach[:4, inside], reach[4, inside] = edges[:, inside], 1 / max(inside.sum(), 1)
+        return reach
 
 
 class Examples:
@@ -93,8 +106,9 @@ class Examples:
         shift = np.rint(corner / window * SIDE)
         moved = cv2.warpAffine(scaled, np.c_[np.eye(2), -shift], (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
         maps = np.full((3, MAP_SIDE, MAP_SIDE), UNKNOWN)
-        maps[FACE] = _cover(np.c_[boxes[:, :2] / window - shift / SIDE, boxes[:, 2:] / window])
-        return Example(moved, maps, UNKNOWN)
+        faces = np.c_[boxes[:, :2] / window - shift / SIDE, boxes[:, 2:] / window]
+        maps[FACE] = _cover(faces)
+        return Example(moved, maps, UNKNOWN, faces)
 
     def _scene(self) -> np.ndarray:
         pixels = self.scenes[self.random.integers(len(self.scenes))]
@@ -154,19 +168,20 @@ class Examples:
         pixels, boxes = example.pixels, np.zeros((0, 4))
         if self.random.random() < 0.17:
             pixels, boxes = self.lettering.write_on(pixels)
-        return Example(pixels, np.concatenate([example.maps, [_cover(boxes)]], dtype=np.float32), example.has_subject)
+        return replace(example, pixels=pixels, maps=np.concatenate([example.maps, [_cover(boxes)]], dtype=np.float32))
 
     def _vary(self, example: Example) -> Example:
-        pixels, maps = example.pixels, example.maps
+        pixels, maps, faces = example.pixels, example.maps, example.faces
         if self.random.random() < 0.5:
             pixels, maps = cv2.flip(pixels, 1), maps[..., ::-1]
+            faces = np.c_[1 - faces[:, 0] - faces[:, 2], faces[:, 1:]]
         if self.random.random() < 0.25:
             pixels = _square(_square(pixels, int(self.random.integers(80, 170))))
         saturation = 0 if self.random.random() < 0.08 else self.random.uniform(0.6, 1.3)
         mix = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
         gain = self.random.uniform(0.65, 1.2) * self.random.uniform(0.92, 1.08, (3, 1))
         pixels = cv2.transform(pixels, np.c_[mix * gain, np.full(3, self.random.uniform(-20, 30))])
-        return Example(pixels, maps, example.has_subject)
+        return Example(pixels, maps, example.has_subject, faces)
 
 
 def _read(path: Path) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""Train the cue network's map branch: python -m training.network DATA CHECKPOINT"""
+"""Train the cue network's map branch: python -m training.network DATA FOLDER"""
 
 import argparse
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,8 +16,16 @@ from training.augment import FACE, SUBJECT, TEXT, UNKNOWN, Example, Examples
 
 MAP_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 WIDTH = 32
-BATCH = {"subjects": 13, "scenes": 4, "faces": 7}
-STEPS = 16_000
+
+
+class Cycle(NamedTuple):
+    steps: int
+    batch: tuple[int, int, int]  # subjects, empty scenes, faces
+    reach_weight: float
+
+
+# The second cycle adds the faces' edges, once the network can find the faces.
+CYCLES = (Cycle(16_000, (13, 4, 7), 0), Cycle(12_000, (11, 4, 9), 1.5))
 
 
 def normalise(pixels: Tensor) -> Tensor:
@@ -35,7 +44,10 @@ def _separable(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class MapBranch(nn.Module):
-    """Logits of the subject, extent, face and text maps, a quarter of the input's side, and of having a subject."""
+    """Logits of four maps (subject, extent, face, text) and of having a subject, and each cell's reach.
+
+    A cell's reach is the log of its distance to the four edges of the face that it lies in.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,19 +60,22 @@ class MapBranch(nn.Module):
         self.maps = nn.Sequential(
             _separable(WIDTH, WIDTH), _separable(WIDTH, WIDTH), nn.Conv2d(WIDTH, 4 * 4, 1), nn.PixelShuffle(2)
         )
+        self.reach = nn.Sequential(
+            _separable(WIDTH, WIDTH), _separable(WIDTH, WIDTH), nn.Conv2d(WIDTH, 4 * 4, 1), nn.PixelShuffle(2)
+        )
         self.presence = nn.Sequential(nn.Dropout(0.2), nn.Linear(coarse + WIDTH, 1))
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fine, middle, coarse = self.backbone(images)
         pooled = functional.adaptive_avg_pool2d(coarse, 1)
         decoded = self.up_coarse(self.coarse(coarse) + self.context(pooled))
         decoded = self.up_middle(self.middle(middle) + functional.interpolate(decoded, scale_factor=2))
         peaks = functional.adaptive_max_pool2d(decoded, 1)  # a small subject is lost in the mean
-        maps = self.maps(self.fine(fine) + functional.interpolate(decoded, scale_factor=2))
-        return maps, self.presence(torch.cat([pooled, peaks], 1).flatten(1))[:, 0]
+        decoded = self.fine(fine) + functional.interpolate(decoded, scale_factor=2)
+        return self.maps(decoded), self.presence(torch.cat([pooled, peaks], 1).flatten(1))[:, 0], self.reach(decoded)
 
 
-def loss(maps: Tensor, presence: Tensor, wanted: Tensor, has_subject: Tensor) -> Tensor:
+def map_loss(maps: Tensor, presence: Tensor, wanted: Tensor, has_subject: Tensor) -> Tensor:
     entropy = functional.binary_cross_entropy_with_logits
     subject, scene, faces = has_subject == 1, has_subject == 0, has_subject == UNKNOWN
     outline = np.s_[:, SUBJECT:FACE]
@@ -83,48 +98,63 @@ def _overlap_loss(logits: Tensor, wanted: Tensor) -> Tensor:
     return (1 - (both + 1) / ((found + wanted).sum((-2, -1)) - both + 1)).mean()
 
 
-def _tensors(batch: list[Example]) -> tuple[Tensor, Tensor, Tensor]:
-    return (
-        normalise(torch.from_numpy(np.stack([example.pixels for example in batch]))),
-        torch.from_numpy(np.stack([example.maps for example in batch])),
-        torch.tensor([example.has_subject for example in batch]),
-    )
+def reach_loss(reach: Tensor, wanted: Tensor) -> Tensor:
+    """One less the overlap of the box that each cell draws with its face's box."""
+    drawn, edges, weights = reach.clamp(max=5).exp(), wanted[:, :4], wanted[:, 4]
+    own, true, both = ((e[:, 0] + e[:, 2]) * (e[:, 1] + e[:, 3]) for e in (drawn, edges, torch.minimum(drawn, edges)))
+    return (weights * (1 - both / (own + true - both))).sum() / (weights.sum() + 1)
 
 
-def train(data: Path, checkpoint: Path, steps: int) -> None:
-    torch.manual_seed(0)
-    examples, held_out = Examples(data), Examples(data, held_out=True)
-    checks = [_tensors(held_out.batch(**BATCH)) for _ in range(30)]
-    branch = MapBranch().to(memory_format=torch.channels_last)
+def losses(branch: MapBranch, batch: list[Example]) -> tuple[Tensor, Tensor]:
+    parts = zip(*((one.pixels, one.maps, np.float32(one.has_subject), one.face_reach()) for one in batch))
+    pixels, wanted_maps, has_subject, wanted_reach = (torch.from_numpy(np.stack(part)) for part in parts)
+    maps, presence, reach = branch(normalise(pixels))
+    return map_loss(maps, presence, wanted_maps, has_subject), reach_loss(reach, wanted_reach)
+
+
+def train_cycle(branch: MapBranch, cycle: Cycle, data: Path, seed: int) -> None:
+    examples, held_out = Examples(data, seed=seed), Examples(data, held_out=True)
+    checks = [held_out.batch(*CYCLES[0].batch) for _ in range(30)]
     # The first layers see the most pixels and have the least to learn: freezing them saves a fifth of the time.
     frozen = nn.ModuleList([branch.backbone.conv_stem, branch.backbone.bn1, branch.backbone.blocks[0]])
     frozen.requires_grad_(False)
     decoder = [weight for name, weight in branch.named_parameters() if not name.startswith("backbone")]
     groups = [{"params": branch.backbone.parameters()}, {"params": decoder}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [6e-4, 4e-3], total_steps=steps, pct_start=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [6e-4, 4e-3], total_steps=cycle.steps, pct_start=0.05)
     started = time.monotonic()
-    for step in range(1, steps + 1):
+    for step in range(1, cycle.steps + 1):
         branch.train()
         frozen.eval()
-        images, *wanted = _tensors(examples.batch(**BATCH))
         optimiser.zero_grad()
-        loss(*branch(images), *wanted).backward()
+        of_maps, of_reach = losses(branch, examples.batch(*cycle.batch))
+        (of_maps + cycle.reach_weight * of_reach).backward()
         optimiser.step()
         schedule.step()
-        if step % 500 == 0 or step == steps:
+        if step % 1000 == 0:
             branch.eval()
             with torch.no_grad():
-                error = np.mean([loss(*branch(images), *wanted) for images, *wanted in checks])
-            print(f"step {step}: held-out loss {error:.3f} after {time.monotonic() - started:.0f} s", flush=True)
+                errors = np.mean([losses(branch, batch) for batch in checks], 0).round(3)
+            print(f"step {step}: held-out losses {errors} after {time.monotonic() - started:.0f} s", flush=True)
+
+
+def train(data: Path, folder: Path) -> None:
+    """Write a checkpoint after each cycle, and skip the cycles that have one."""
+    torch.manual_seed(0)
+    branch = MapBranch().to(memory_format=torch.channels_last)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, cycle in enumerate(CYCLES):
+        if (checkpoint := folder / f"cycle-{number}.pt").exists():
+            branch.load_state_dict(torch.load(checkpoint))
+        else:
+            train_cycle(branch, cycle, data, seed=2 * number)
             torch.save(branch.state_dict(), checkpoint)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("checkpoint", type=Path)
-    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("folder", type=Path)
     cv2.setNumThreads(1)
     torch.set_flush_denormal(True)
     train(**vars(parser.parse_args()))

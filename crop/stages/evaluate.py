@@ -1,0 +1,49 @@
+"""Measuring a crop model on people's crops."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as f
+
+from crop import evaluation, fit
+from crop.energy import CUE_SETS, CUES
+from crop.model import GENERAL, CropModel
+from crop.settings import CropSettings
+from crop.stages.refresh import crop_file
+from imagebatch.engine.context import Context
+from imagebatch.engine.job import Job
+from imagebatch.engine.labels import measure_photos, read_labels
+from imagebatch.errors import BadInput
+
+
+def evaluate_crops(job: Job, settings: CropSettings, refit: bool = False) -> dict[str, pd.DataFrame]:
+    """Tables by name. `refit` adds those that need new models, fitted on two thirds of the training photos."""
+    model, context = CropModel.from_file(crop_file(settings, job.storage)), Context(job.storage)
+    tables = evaluation.method_tables(_judge(read_labels(job, for_testing=True), {"model": model}, settings, context))
+    return tables | _refit(read_labels(job), settings, context) if refit else tables
+
+
+def _judge(labels: DataFrame, models: dict[str, CropModel], settings: CropSettings, context: Context) -> pd.DataFrame:
+    records = list(
+        chain.from_iterable(measure_photos(labels, partial(evaluation.judge_photo, models, settings), context))
+    )
+    if not records:
+        raise BadInput("the labels hold no crop of a readable photo")
+    return pd.DataFrame(records)
+
+
+def _refit(labels: DataFrame, settings: CropSettings, context: Context) -> dict[str, pd.DataFrame]:
+    is_held_out = f.crc32("image_id") % 3 == 0
+    samples = measure_photos(labels.where(~is_held_out), partial(fit.sample_photo, settings.cues), context)
+    model, choice = fit.fit_model(samples, settings.cues, by_category=True)
+    cues = CUE_SETS[settings.cues]
+    cue_of_column = np.repeat([name for name in cues for _ in CUES[name].names], model.statistics)
+    regressors = {f"without {name}": fit.fit(samples, settings.cues, choice, cue_of_column != name) for name in cues}
+    regressors |= {f"{name} model".strip(): regressor for name, regressor in model.regressors.items()}
+    models = {name: replace(model, regressors={GENERAL: regressor}) for name, regressor in regressors.items()}
+    records = _judge(labels.where(is_held_out), models, settings, context)
+    return evaluation.refit_tables(records, list(cues), [name for name in model.regressors if name != GENERAL])

@@ -3,8 +3,6 @@
 from functools import partial
 
 from crop import fit
-from crop.energy import CUE_SETS
-from crop.model import CropModel
 from crop.settings import CropTraining
 from imagebatch.engine.context import Context
 from imagebatch.engine.job import Job
@@ -17,11 +15,7 @@ def train_crop(job: Job, settings: CropTraining = CropTraining()) -> ModelFile:
     """Fit on `job.input`, which has a row for each person's crop of a photo."""
     measure = partial(fit.sample_photo, settings.cues)
     samples = measure_photos(read_labels(job), measure, Context(job.storage, partitions=job.run.partitions))
-    if len(samples) < fit.FEWEST_PHOTOS:
-        raise BadInput(f"training needs {fit.FEWEST_PHOTOS} photos with a crop, and {job.input} has {len(samples)}")
     if settings.by_category and not any(sample.category for sample in samples):
         raise BadInput(f"{job.input} has no categories; name their column with --category-column")
-    choice = fit.search(samples, settings.cues)
-    regressors = fit.fit_categories(samples, settings.cues, choice, settings.by_category)
-    model = CropModel(CUE_SETS[settings.cues], fit.STATISTIC_COUNTS[settings.cues], regressors)
+    model, choice = fit.fit_model(samples, settings.cues, settings.by_category)
     return model.to_file({"photos": len(samples)} | choice._asdict())

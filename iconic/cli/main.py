@@ -148,6 +148,7 @@ def build_parser() -> argparse.ArgumentParser:
     command(
         "settings", "main.settings", "print the resolved settings as TOML", "--config conf/settings.toml", *EVERY_CLASS
     )
+    command("compile", "compile.compile_all", "compile the inner loops now, rather than on first use", "")
     return parser
 
 

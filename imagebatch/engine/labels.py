@@ -14,9 +14,9 @@ from imagebatch.engine.context import Context
 from imagebatch.engine.job import Job
 from imagebatch.engine.listing import list_rows, one_uri, only_photos
 from imagebatch.engine.mapper import Work, map_photos
-from imagebatch.labels import Measure, Measurer
 from imagebatch.engine.session import plain_errors
 from imagebatch.errors import BadInput, Status
+from imagebatch.labels import Measure, Measurer
 from imagebatch.limits import MAX_TRAINING_PHOTOS
 
 TEST = "test"

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,15 +32,21 @@ def start_session(properties: Mapping[str, str] | None = None, verbose: bool = F
         return active
     properties = dict(properties or {})
     if "SPARK_REMOTE" not in os.environ and "spark.remote" not in properties:
-        if not (os.environ.get("JAVA_HOME") or shutil.which("java") or "PYSPARK_GATEWAY_PORT" in os.environ):
+        if not has_java():
             raise errors.BadInput(NO_JAVA)
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        if not verbose:
+            os.environ.setdefault("LOG4J_CONFIGURATION_FILE", str(Path(__file__).with_name("log4j2.properties")))
         SparkContext._ensure_initialized(conf=SparkConf().setAll(list(properties.items())))  # type: ignore[arg-type]
         properties = _defaults(dict(SparkConf().getAll()) | properties, verbose) | properties
     if not verbose:
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j"):
             logging.getLogger(name).disabled = True
     return SparkSession.builder.config(map=dict(properties)).getOrCreate()
+
+
+def has_java() -> bool:
+    return bool(os.environ.get("JAVA_HOME") or shutil.which("java") or "PYSPARK_GATEWAY_PORT" in os.environ)
 
 
 def _defaults(given: Mapping[str, str], verbose: bool) -> dict[str, str]:

@@ -15,19 +15,19 @@ _OUR_FOLDERS = re.compile(r"runs|files|journal|leases|index|sample|[0-9a-f]{2}")
 _SYSTEM_FOLDERS = re.compile(
     r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX|_temporary"
 )
-_PHOTOS = set("jpg jpeg jpe jfif mpo png apng webp gif tif tiff bmp heic heif hif avif".split())
-_OTHERS = set(
-    "xmp aae thm pp3 dop json jsonl txt cls md csv tsv xml yaml yml toml ini db log crc tmp html pdf parquet npz "
-    "zip tar gz mp4 mov avi mkv m4v mp3 wav svg psd cr2 cr3 nef arw dng raf orf rw2 pef".split()
+_PHOTOS = re.compile(r"jpe?g|jpe|jfif|mpo|a?png|webp|gif|tiff?|bmp|hei[cf]|hif|avif")
+_OTHERS = re.compile(
+    r"xmp|aae|thm|pp3|dop|jsonl?|ndjson|txt|cls|md|[ct]sv|xlsx?|xml|ya?ml|toml|ini|db|log|crc|tmp|html|pdf|parquet|pq"
+    r"|np[yz]|zip|tar|t?gz|mp[34]|mov|avi|mkv|m4v|wav|svg|psd|cr[23]|nef|arw|dng|raf|orf|rw2|pef"
 )
 _OTHER_NAMES = re.compile(r"\._.*|\.DS_Store|\.git.*|\.iconic-crop|_SUCCESS|LATEST", re.DOTALL)
 _LAKES = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
 def kind_by_name(url: str) -> Kind:
-    if extension(url) in _OTHERS or _OTHER_NAMES.fullmatch(name_of(url)):
+    if _OTHERS.fullmatch(extension(url)) or _OTHER_NAMES.fullmatch(name_of(url)):
         return Kind.OTHER
-    return Kind.PHOTO if extension(url) in _PHOTOS else Kind.FILE
+    return Kind.PHOTO if _PHOTOS.fullmatch(extension(url)) else Kind.FILE
 
 
 def children(storage: Storage, folder: str) -> Iterator[Entry]:

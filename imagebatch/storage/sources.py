@@ -111,7 +111,7 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[Source, Entry], Iterator[Ro
 
 
 def _kind_of(url: str) -> str | None:
-    if folders.kind_by_name(url) != Kind.OTHER and extension(url) not in ("pq", "ndjson"):
+    if folders.kind_by_name(url) != Kind.OTHER:
         return FOLDER
     is_hidden = name_of(url).startswith((".", "_"))
     return next((kind for kind, (endings, _) in _READERS.items() if extension(url) in endings and not is_hidden), None)
@@ -170,8 +170,8 @@ def _main_kind(url: str, files: list[Entry], is_all: bool) -> str:
     if packed and (photos < kinds[packed] or not kinds[FOLDER]):
         return packed
     if not kinds[FOLDER] and is_all:
-        if any(entry.url.endswith((".gz", ".zip", ".xlsx")) for entry in files):
-            raise BadInput(f"the source {url} is compressed; unpack it first")
+        if any(entry.url.endswith(("gz", ".zip", ".xlsx", ".xls")) for entry in files):
+            raise BadInput(f"the source {url} is an archive or a workbook; unpack it, or save it as CSV UTF-8")
         raise BadInput(f"the source {url} holds no photos, tables or shards")
     return FOLDER
 
@@ -182,8 +182,6 @@ def _checked(source: Source, files: list[Entry]) -> Source:
     if source.kind == FOLDER:
         if carried or any(getattr(source.settings, f"{role}_column") for role in USUAL_NAMES):
             raise BadInput(f"{source.url} is a folder of photos, which has no columns to name")
-        if not source.parts[0].entry.is_folder and extension(source.url).startswith("xls"):
-            raise BadInput(f"{source.url} is a workbook; save it as CSV UTF-8")
         return source
     first = max(files, key=lambda entry: entry.size > 0)
     if source.kind == "parquet":

@@ -117,4 +117,4 @@ def open_parquet(storage: Storage, url: str, size: int | None = None) -> pq.Parq
 def partition_values(url: str, root: str) -> dict[str, str | None]:
     """The columns that Hive-style folders, such as `tag=horse/`, stand for."""
     pairs = re.findall(r"/([^/=]+)=([^/]*)(?=/)", url.removeprefix(root))
-    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}
+    return {unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}

@@ -1,0 +1,81 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+PHOTOS ?= $(DATA)/large
+BIN := $(CURDIR)/.venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --constraint requirements.lock
+export PATH := $(BIN):$(PATH)
+
+.PHONY: setup java demo test lint test-cluster test-oldest test-wheel tools dist models bench bench-scale bench-picks lock
+
+setup: .venv/ready ## the environment, with the loops compiled
+
+.venv/ready: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "iconic-crop needs Python 3.11 or later: make PYTHON=python3.12")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
+	$(INSTALL) --python .venv --compile-bytecode --editable '.[dev]'
+	$(BIN)/iconic compile
+	touch $@
+
+java: setup
+	@$(BIN)/python -c 'from imagebatch.engine.session import NO_JAVA, has_java; raise SystemExit(0 if has_java() else NO_JAVA)'
+
+demo: java ## all three stages, on the sample or on IMAGES=folder
+ifndef IMAGES
+	test -d out/sample || $(BIN)/python -m examples.sample out/sample
+endif
+	$(BIN)/iconic run --input "$(or $(IMAGES),out/sample)" --output out/demo --size 256x256 --size 320x180 --max-shrink 1
+
+test: java
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools: build/img2dataset/bin/img2dataset ## lets `make test` write shards with the real img2dataset
+
+build/img2dataset/bin/img2dataset: | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/img2dataset
+	$(BIN)/uv pip install --quiet --python build/img2dataset img2dataset==1.47.0
+
+build/seaweedfs/bin/weed:
+	@command -v micromamba >/dev/null || { echo "This needs micromamba, to install SeaweedFS from conda-forge"; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/seaweedfs --channel conda-forge seaweedfs
+
+test-cluster: java dist build/seaweedfs/bin/weed ## two nights on a standalone cluster and S3, all on loopback
+	$(BIN)/pytest -m cluster tests/jobs
+
+test-oldest: java ## the Spark tests on Spark 3.5
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --editable '.[dev]' 'pyspark==3.5.*'
+	PATH="$(CURDIR)/build/oldest/bin:$$PATH" build/oldest/bin/pytest tests/jobs tests/imagebatch/engine
+
+test-wheel: java ## the wheel and the git URL, each in a clean environment
+	scripts/check-install
+
+dist: setup ## the environment archive for --archives, with jobs/ and conf/
+	scripts/build-dist
+
+models: java ## rebuilds every shipped model from DATA; about two hours on one core
+	test -d build/train || $(BIN)/uv venv --quiet --python $(BIN)/python build/train
+	$(INSTALL) --python build/train --editable '.[train]'
+	build/train/bin/python -m training.network $(DATA) build/checkpoints
+	build/train/bin/python -m training.export build/checkpoints/cycle-1.pt
+	$(BIN)/python -m training.models $(DATA)
+
+bench: java ## us and the peers, on the full-size photos in PHOTOS
+	! command -v npm >/dev/null || npm install --silent --prefix build/sharp sharp
+	$(BIN)/python -m benchmarks.library $(PHOTOS)
+	$(BIN)/python -m benchmarks.interfaces $(PHOTOS)
+
+bench-scale: java
+	$(BIN)/python -m benchmarks.scale $(PHOTOS)
+
+bench-picks: setup
+	$(BIN)/python -m benchmarks.mixes $(DATA)
+
+lock: setup
+	$(BIN)/uv pip compile --quiet --universal --all-extras --no-header --no-annotate pyproject.toml --output-file requirements.lock

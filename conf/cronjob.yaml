@@ -1,0 +1,32 @@
+# One pod a night, with Spark in local mode. The image needs Java, `pip install '.[s3]'` and `iconic compile`.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: iconic-thumbnails
+spec:
+  schedule: "15 2 * * *"
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      backoffLimit: 5 # a retry resumes from the finished work, once the dead pod's lease has expired
+      podFailurePolicy:
+        rules:
+          - action: FailJob # bad input and a withheld run need a person
+            onExitCodes: { operator: In, values: [2, 3] }
+      template:
+        spec:
+          restartPolicy: Never
+          containers:
+            - name: iconic
+              image: iconic-crop:0.1.0
+              command: [iconic, thumbnails, --config, /etc/iconic/settings.toml, --master, "local[8,3]"]
+              args: [--input, "s3://photos/all", --output, "s3://photos/thumbnails"]
+              envFrom:
+                - secretRef: { name: iconic-storage }
+              resources:
+                requests: { cpu: "8", memory: 8Gi }
+              volumeMounts:
+                - { name: settings, mountPath: /etc/iconic }
+          volumes:
+            - name: settings
+              configMap: { name: iconic-settings }

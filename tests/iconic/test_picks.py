@@ -1,0 +1,138 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+from examples.sample import views
+from iconic import copies, geometric_blur, junk, medoids
+from iconic.bank import Bank
+from iconic.geometric_blur import unit
+from iconic.picks import NO_CLUSTER, Shortlist, choose_picks
+from imagebatch.vision.decode import decode
+from imagebatch.vision.view import View
+from tests.support.pictures import encoded
+
+
+def embeddings(random, count, centre=0):
+    return np.rint(300 * unit(centre + random.normal(size=(count, 384)))).astype(np.int8)
+
+
+BANK = Bank("learned", ("embedding",), embeddings(np.random.default_rng(99), 1500), "")
+
+
+def shortlist(*senses, junk=0, seed=0):
+    random = np.random.default_rng(seed)
+    parts = [embeddings(random, count, random.normal(size=384)) for count in senses] + [embeddings(random, junk)]
+    count = sum(senses) + junk
+    signatures = random.integers(0, 256, (count, copies.SIGNATURE_LENGTH), np.uint8)
+    no = np.zeros(count, bool)
+    return Shortlist(np.concatenate(parts), signatures, np.full(count, 0.9), np.ones(count), ~no, no, no)
+
+
+def marked(count, indices):
+    return np.isin(np.arange(count), indices)
+
+
+def test_similarity_is_the_mean_best_match_nearby():
+    random = np.random.default_rng(0)
+    first, second = (unit(random.normal(size=(count, 64, 6)).astype(np.float32)) for count in (260, 100))
+    rows, columns = np.divmod(np.arange(64), 8)
+    nearby = (np.abs(rows[:, None] - rows) <= 1) & (np.abs(columns[:, None] - columns) <= 1)
+    found = geometric_blur.similarity(first, second)
+    for i, j in itertools.product((0, 255, 256, 259), (0, 95, 96, 99)):
+        assert found[i, j] == pytest.approx(np.where(nearby, first[i] @ second[j].T, -1).max(1).mean(), abs=1e-5)
+
+
+def test_geometric_blur_forgives_a_shift_but_not_another_shape():
+    grey = np.asarray(Image.fromarray(data.camera()).resize((102, 102)))
+    pictures = grey[:96, :96], grey[6:, 6:], grey[:96, :96].T
+    described = np.array([geometric_blur.compress(geometric_blur.descriptors(picture)) for picture in pictures])
+    same, shifted, other = geometric_blur.similarity(described, described)[0]
+    assert same == pytest.approx(1, abs=1e-3)
+    assert shifted > other + 0.15
+
+
+def test_medoids_are_a_swap_optimum_and_nearly_always_the_best():
+    best_found = 0
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        points, k = random.random((12, 2)), 1 + seed % 4
+        costs = np.linalg.norm(points[:10, None] - points, axis=2) + random.random((10, 1)) * 0.1
+        found = medoids.improve(costs, list(range(k)))
+        every = {chosen: medoids.total_cost(costs, chosen) for chosen in itertools.combinations(range(10), k)}
+        cost = every[tuple(sorted(found))]
+        assert all(cost <= other + 1e-4 for chosen, other in every.items() if len(set(chosen) - set(found)) == 1)
+        best_found += cost <= min(every.values()) + 1e-4
+    assert best_found >= 34
+
+
+def test_with_even_weights_the_vote_is_the_posters():
+    random = np.random.default_rng(0)
+    within, outside = random.random((300, 300)), random.random((300, 300))
+    others = np.c_[within - 9 * np.eye(300), outside]
+    expected = (np.argsort(-others, axis=1)[:, :20] < 300).mean(1)
+    assert junk.in_tag_share(within, outside, 20, junk.Rules(1, 1, 0)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("background", [100, 400, 1500])
+def test_junk_goes_whatever_the_size_of_the_background(background):
+    found = choose_picks(shortlist(120, junk=80), replace(BANK, descriptors=BANK.descriptors[:background]))
+    assert (found.cluster[:120] != NO_CLUSTER).all()
+    assert (found.cluster[120:] == NO_CLUSTER).mean() > 0.95
+
+
+def test_each_sense_gets_one_pick_largest_first():
+    found = choose_picks(shortlist(20, 90, 40, junk=30), BANK)
+    assert np.digitize(found.picks, [20, 110, 150]).tolist() == [1, 2, 0]
+    assert found.cluster[found.picks].tolist() == [0, 1, 2]
+    assert len(choose_picks(shortlist(20, 90, 40), BANK, max_picks=2).picks) == 2
+
+
+@pytest.mark.parametrize(("good", "strays"), [(1, 0), (2, 0), (15, 0), (11, 4), (0, 15)])
+def test_a_tiny_tag_gets_one_pick(good, strays):
+    found = choose_picks(shortlist(good, junk=strays), BANK)
+    assert len(found.picks) == 1
+    assert (found.cluster[:good] == 0).all()
+    assert not good or found.picks[0] < good
+
+
+def test_thirty_copies_of_junk_do_not_vouch_for_each_other():
+    photos = shortlist(60, junk=30)
+    photos.descriptors[60:], photos.signatures[60:] = photos.descriptors[60], photos.signatures[60]
+    found = choose_picks(photos, BANK)
+    assert (found.cluster[60:] == NO_CLUSTER).all()
+    assert set(found.original[60:]) == {60}
+
+
+def test_framing_eligibility_and_pins_decide_the_pick():
+    photos = shortlist(40, junk=5)
+    (usual,) = choose_picks(photos, BANK).picks
+    assert choose_picks(replace(photos, probability=np.where(marked(45, [7]), 0.99, 0.3)), BANK).picks == [7]
+    assert usual not in choose_picks(replace(photos, eligible=~marked(45, [usual])), BANK).picks
+    assert choose_picks(replace(photos, eligible=marked(45, [])), BANK).picks == []
+    assert 44 in choose_picks(replace(photos, pinned=marked(45, [44])), BANK).picks
+
+
+def test_picks_stay_when_a_tag_barely_changes_and_a_new_sense_is_added():
+    photos = shortlist(60, 40, 30)
+    first = choose_picks(Shortlist(**{name: values[:100] for name, values in vars(photos).items()}), BANK).picks
+    photos = replace(photos, was_pick=marked(130, first), probability=np.where(marked(130, first), 0.88, 0.9))
+    picks = choose_picks(photos, BANK).picks
+    assert picks[:2] == first and picks[2] >= 100
+
+
+def test_copies_are_found_and_other_views_are_not():
+    pictures, expected = [], []
+    for number, pixels in enumerate((data.chelsea(), data.coffee(), data.astronaut())):
+        image = Image.fromarray(pixels)
+        w, h = image.size
+        altered = [image, image.reduce(3), image.transpose(0), image.crop((w * 0.07, 0, w * 0.98, h * 0.92))]
+        pictures += [encoded(one, quality=40 + 15 * n) for n, one in enumerate(altered)] + [
+            encoded(views(pixels, 2, 0)[0])
+        ]
+        expected += [2 * number] * 4 + [2 * number + 1]
+    signatures = np.array([copies.signature(View(decode(picture))) for picture in pictures])
+    assert copies.copy_groups(signatures).tolist() == expected

@@ -1,0 +1,95 @@
+"""Training on labels that teach something the shipped models do not know."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crop
+import iconic
+from iconic.cli.main import main
+from tests.support.pictures import ball_on_lawn, encoded, lawn
+from tests.support.runs import manifest, submit
+
+
+@pytest.fixture
+def balls(tmp_path):
+    """Writes 45 photos of a ball, and gives their names and the balls' boxes."""
+    random, boxes = np.random.default_rng(0), {}
+    for number in range(45):
+        boxes[f"{number}.jpg"] = box = (*random.integers(5, (170, 50)).tolist(), 60, 60)
+        (tmp_path / f"{number}.jpg").write_bytes(encoded(ball_on_lawn(240, 120, box)))
+    return boxes
+
+
+def test_a_crop_model_for_each_category(balls, job, tmp_path, capsys):
+    rows = [(name, 120 * (n % 2), 0, 120, 120, ("Left", "right")[n % 2]) for n, name in enumerate(balls)]
+    labels, model = tmp_path / "labels.csv", tmp_path / "model.npz"
+    pd.DataFrame(rows, columns=["Image", *"XYWH", "Category"]).to_csv(labels, sep=";", index=False)
+    submit("train_crop", "--input", labels, "--output", model, "--by-category", "--cues", "paper")
+    crop.run_thumbnails(job(labels), crop.ThumbnailSettings(size=["60x60"], crop_model=str(model)))
+    across = manifest(tmp_path / "out").groupby("category")["x"].mean()
+    assert across["Left"] < 25 and across["right"] > 95
+
+    assert main(["evaluate", "crops", "--input", str(labels), "--output", str(tmp_path / "q"), "--refit"]) == 0
+    crossed = pd.read_csv(tmp_path / "q" / "category_models_crossed.csv", index_col=0)
+    assert crossed.loc["left", "left model"] > crossed.loc["left", "right model"]
+    assert pd.read_csv(tmp_path / "q" / "methods.csv", index_col=0).loc["all", "centre fit"] == pytest.approx(
+        1 / 3, abs=1e-3
+    )
+    assert (tmp_path / "q" / "without_each_cue.png").stat().st_size
+
+
+def test_a_saliency_model(balls, spark, tmp_path):
+    rows = [(name, *box, "train") for name, box in balls.items()]
+    for number in range(14):
+        (tmp_path / f"empty-{number}.jpg").write_bytes(encoded(lawn(200 + 9 * number, 120)))
+        rows.append((f"empty-{number}.jpg", None, None, None, None, "train"))
+    table = pd.DataFrame(rows, columns=["path", *"xywh", "split"])
+    table.loc[[0, 1, 2, 57, 58], "split"] = "Test"
+    table.to_csv(labels := tmp_path / "labels.csv", index=False)
+    done = submit("train_saliency", "--input", labels, "--output", model := tmp_path / "model.npz", "--cues", "paper")
+    assert "photos_with_subject 42, photos_without 12" in done.stdout
+    assert iconic.find_subject(tmp_path / "0.jpg", model=model) != iconic.find_subject(tmp_path / "0.jpg", cues="paper")
+    assert (
+        main(
+            [
+                "evaluate",
+                "subjects",
+                "--input",
+                str(labels),
+                "--saliency-model",
+                str(model),
+                "--output",
+                str(tmp_path / "q"),
+            ]
+        )
+        == 0
+    )
+    figures = pd.read_csv(tmp_path / "q" / "ranking.csv").iloc[0]
+    assert figures["photos"] == 5 and figures["auc"] == 1 and figures["box_iou"] > 0.7
+
+
+def test_evaluating_picks(job, sample, tmp_path):
+    iconic.run_cluster(job(iconic.run_rank(job(sample / "flower", tmp_path / "r")).url))
+    names = sorted(path.name for path in (sample / "flower").iterdir())
+    truth = ["junk" if "stray" in name or name == "00.jpg" else "dahlia" for name in names]
+    pd.DataFrame({"image": names, "tag": "flower", "truth": truth}).to_csv(tmp_path / "truth.csv")
+    assert (
+        main(
+            [
+                "evaluate",
+                "picks",
+                "--input",
+                str(tmp_path / "truth.csv"),
+                "--picks",
+                str(tmp_path / "out"),
+                "--output",
+                str(tmp_path),
+            ]
+        )
+        == 0
+    )
+    figures = pd.read_csv(tmp_path / "picks.csv").iloc[0]
+    assert (figures["junk_removed"], figures["good_kept"], figures["senses_found"]) == pytest.approx(
+        (2 / 3, 1, 1), abs=1e-3
+    )
