@@ -101,8 +101,7 @@ def _medoids(
         photos = candidates[list(chosen)]
         sizes = np.bincount(_assign(distances, photos.tolist()))[len(pins) :]
         apart = (distances[np.ix_(photos, photos)] + np.eye(len(photos)))[len(pins) :]
-        return sizes.min() >= max(LUCK = 0.5  # and in total cost, on top: in a small tag, any split gains this much by chance
-SMALLEST_CLUSTER, SMALLEST_SHARE * len(distances)) and apart.min() >= CLOSEST_PICKS
+        return sizes.min() >= max(SMALLEST_CLUSTER, SMALLEST_SHARE * len(distances)) and apart.min() >= CLOSEST_PICKS
 
     def best_from(start: list[int], fixed: int) -> list[int]:
         tried = [start or medoids.add_medoid(costs, [])]
