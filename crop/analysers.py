@@ -7,11 +7,10 @@ from crop.cropper import Cropper
 from crop.formats import FORMATS
 from crop.model import CropModel
 from crop.settings import Size, ThumbnailSettings
-from imagebatch.hashing import fingerprint
-from imagebatch.storage.fetch import is_packed
-from imagebatch.storage.overrides import Overrides
-from imagebatch.storage.rows import Row, photo_row
-from imagebatch.storage.urls import name_of
+from imagebatch.cells import Row
+from imagebatch.edits import Overrides
+from imagebatch.hashing import fingerprint, signed
+from imagebatch.storage.urls import is_packed, name_of
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import practice_photo
 
@@ -24,7 +23,10 @@ class Thumbnailer:
     root: str | None
 
     def warm_up(self) -> None:
-        self(practice_photo(), [photo_row("", "", size="8x8", width=8, height=8)])
+        self(
+            practice_photo(),
+            [dict.fromkeys(("image_id", "uri", "version", "category", "size"), "") | {"width": 8, "height": 8}],
+        )
 
     def __call__(self, data: bytes, rows: list[Row]) -> list[Row]:
         sizes = [(row["width"], row["height"]) for row in rows]
@@ -76,4 +78,4 @@ def thumbnail_name(row: Row, size: Size, chosen: Suggestion, settings: Thumbnail
     file = "" if is_packed(row["uri"]) else name_of(row["uri"])
     rendering = size, chosen.method == "padded", settings.format, settings.quality, settings.fill
     key = fingerprint(row["image_id"], row["version"], file, chosen.box, rendering)
-    return f"{key[:2]}/{key}.{FORMATS[settings.format].extension}"
+    return f"{key[:2]}/{signed(key)}.{FORMATS[settings.format].extension}"

@@ -44,7 +44,10 @@ def thumbnails(
     sizes = [parse_size(size_name(size)) for size in sizes]
     cropper = open_photo(photo, sizes, category, **options)
     chosen = [(size, cropper.choose(size)) for size in sizes]
-    return [Thumbnail(cropper.render(size, found), found.box, *size, *found[1:]) for size, found in chosen]
+    return [
+        Thumbnail(cropper.render(size, found), width=size[0], height=size[1], **found._asdict())
+        for size, found in chosen
+    ]
 
 
 def open_photo(photo: PhotoSource, sizes: Sequence[Size], category: str | None = None, **options: Any) -> Cropper:

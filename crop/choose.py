@@ -9,8 +9,8 @@ from crop.candidates import is_in_shape, largest_window, sweep, window_around
 from crop.energy import energy_maps
 from crop.features import box_features
 from crop.guard import Guard
-from crop.model import CropModel, category_of
-from crop.settings import CropSettings
+from crop.model import CropModel
+from crop.settings import CropSettings, category_of
 from imagebatch.vision.box import Box, intersection, overlap
 from imagebatch.vision.view import View
 

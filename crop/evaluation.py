@@ -8,10 +8,10 @@ import pandas as pd
 
 from crop.candidates import is_in_shape, largest_window, window_around
 from crop.choose import Chooser
-from crop.model import CropModel, category_of
-from crop.settings import CropSettings
+from crop.model import CropModel
+from crop.settings import CropSettings, category_of
+from imagebatch.cells import Row
 from imagebatch.labels import labelled_boxes
-from imagebatch.storage.rows import Row
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -68,7 +68,7 @@ def refit_tables(records: pd.DataFrame, cues: list[str], categories: list[str]) 
     known = records[records["category"].isin(categories)]
     if len(known):
         crossed = known.groupby("category")[[f"{name} model" for name in categories]].mean()
-        general = known.groupby("category")["model"].agg(**{"general model": "mean", "crops": "size"})
+        general = known.groupby("category")["model"].agg(["mean", "size"]).set_axis(["general model", "crops"], axis=1)
         own = [crossed.loc[name, f"{name} model"] for name in crossed.index]
         tables |= {"general_against_category": general.assign(**{"own model": own}), "category_models_crossed": crossed}
     return tables

@@ -10,10 +10,11 @@ import numpy as np
 from crop.candidates import is_in_shape, sweep
 from crop.energy import CUE_SETS, energy_maps
 from crop.features import MOMENTS, STATISTICS, box_features
-from crop.model import GENERAL, CropModel, Regressor, category_of
+from crop.model import CropModel, Regressor
+from crop.settings import GENERAL, category_of
+from imagebatch.cells import Row
 from imagebatch.errors import BadInput
 from imagebatch.labels import labelled_boxes
-from imagebatch.storage.rows import Row
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 

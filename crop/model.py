@@ -1,6 +1,5 @@
 """The SVR that predicts a box's overlap with a person's crop."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,6 @@ from crop.energy import CUES
 from imagebatch.model_file import ModelFile, model_path
 
 KIND = "crop"
-GENERAL = ""
 CHUNK = 4096  # boxes scored at a time, which bounds memory at a fine step
 
 
@@ -68,12 +66,6 @@ class CropModel:
             for part in fields(Regressor)
         }
         return ModelFile(KIND, header | {"training": training}, arrays)
-
-
-def category_of(name: str | None, known: Collection[str] | None = None) -> str:
-    """A category's key, or GENERAL for one that is not `known`."""
-    key = (name or "").strip().casefold()
-    return key if known is None or key in known else GENERAL
 
 
 def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:

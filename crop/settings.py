@@ -1,6 +1,7 @@
 """Settings for choosing and rendering crops."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from imagebatch.errors import BadInput
 from imagebatch.limits import MAX_THUMBNAIL_SIDE
 from imagebatch.settings import Cues, Settings
 
+GENERAL = ""  # the category of the model that serves every other
 Size = tuple[int, int]
 Candidates = Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")]
 
@@ -23,6 +25,12 @@ def parse_size(text: str) -> Size:
     if not all(1 <= side <= MAX_THUMBNAIL_SIDE for side in size):
         raise BadInput(f"each side of a size must be from 1 to {MAX_THUMBNAIL_SIDE}, not {text!r}")
     return size
+
+
+def category_of(name: str | None, known: Collection[str] | None = None) -> str:
+    """A category's key, or GENERAL for one that is not `known`."""
+    key = (name or "").strip().casefold()
+    return key if known is None or key in known else GENERAL
 
 
 def size_name(size: Size) -> str:

@@ -1,17 +1,15 @@
 """What the stages do to one photo's bytes."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from iconic import appearance, copies
 from iconic.saliency import SaliencyModel
+from imagebatch.cells import Row
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import decode, practice_photo
 from imagebatch.vision.view import View, spare_for_cues
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

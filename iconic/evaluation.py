@@ -7,7 +7,7 @@ import pandas as pd
 
 from iconic.saliency import SaliencyModel
 from iconic.saliency_fit import labelled_subject
-from imagebatch.storage.rows import Row
+from imagebatch.cells import Row
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -26,7 +26,7 @@ def subject_tables(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
     has_subject = records["overlap"].notna()
     auc = roc_auc_score(has_subject, records["probability"]) if has_subject.nunique() == 2 else np.nan
     bands = records.assign(has_subject=has_subject).groupby(
-        pd.cut(records["probability"], np.linspace(0, 1, 6)), observed=True
+        pd.cut(records["probability"], [0, 0.2, 0.4, 0.6, 0.8, 1]), observed=True
     )
     return {
         "ranking": pd.DataFrame({"auc": auc, "box_iou": records["overlap"].mean(), "photos": len(records)}, ["all"]),

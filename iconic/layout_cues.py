@@ -50,7 +50,7 @@ def _focus(view: View) -> np.ndarray:
     grey = _grey(view)
     smooth = cv2.GaussianBlur(grey, (0, 0), 1)
     bands = grey - smooth, smooth - cv2.GaussianBlur(grey, (0, 0), 4)
-    return np.dstack([pool(np.abs(band), GRID) for band in bands]) + np.float32([1e-4, 2e-3])
+    return np.dstack([pool(np.abs(band), GRID) for band in bands]) + np.array([1e-4, 2e-3], np.float32)
 
 
 CUES = {

@@ -80,8 +80,8 @@ def _contrast(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
     features = np.zeros((3, len(edges)), np.float32)
     box, other = np.empty(bins, np.float32), np.empty(bins, np.float32)
     for index in range(len(edges)):
-        left, top = np.int64(edges[index, 0]), np.int64(edges[index, 1])
-        right, bottom = np.int64(edges[index, 2]), np.int64(edges[index, 3])
+        left, top = int(np.int64(edges[index, 0])), int(np.int64(edges[index, 1]))
+        right, bottom = int(np.int64(edges[index, 2])), int(np.int64(edges[index, 3]))
         _histogram(table, left, top, right, bottom, box)
         for c in range(bins):
             other[c] = max(table[GRID, GRID, c] - box[c], 0)

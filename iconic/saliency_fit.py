@@ -13,8 +13,8 @@ from scipy import ndimage, optimize, special
 from iconic.layout_cues import layout_features
 from iconic.layouts import LAYOUTS
 from iconic.saliency import PLACE_BINS, SaliencyModel, log_odds, place_coordinates
+from imagebatch.cells import Row
 from imagebatch.labels import labelled_boxes
-from imagebatch.storage.rows import Row
 from imagebatch.vision.box import enclosing, overlap
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.view import View

@@ -8,8 +8,8 @@ import pyarrow as pa
 from iconic.bank import Bank
 from iconic.picks import NO_CLUSTER, Shortlist, choose_picks
 from iconic.settings import ClusterSettings
+from imagebatch.cells import Row
 from imagebatch.hashing import digest, fingerprint
-from imagebatch.storage.rows import Row
 
 VERDICT = pa.schema(
     [
@@ -33,8 +33,12 @@ class TagClusterer:
 
     def __call__(self, rows: list[Row]) -> list[Row]:
         """Each row has `pinned`, and last run's verdict in `before`. They come sorted by id."""
-        usable = [row for row in rows if row["descriptor"]]
-        unusable = [row | {"is_iconic": False, "left_out": row["status"]} for row in rows if not row["descriptor"]]
+        usable, unusable = [], []
+        for row in rows:  # a photo that cannot be read may have no descriptor, or an old one of other cues
+            if len(row["descriptor"] or b"") == self.bank.descriptors.shape[1]:
+                usable.append(row)
+            else:
+                unusable.append(row | {"is_iconic": False, "left_out": row["status"]})
         inputs = [
             (
                 row["image_id"],

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from imagebatch.cells import Row, number, text
 from imagebatch.errors import BadInput
-from imagebatch.storage.overrides import number
-from imagebatch.storage.rows import Row, text
 from imagebatch.vision.box import intersection
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View, spare_for_cues

@@ -4,6 +4,7 @@ The labelled subjects are large and central, and the empty scenes come from othe
 that shrinks a subject is therefore also played on empty scenes, so that its traces give nothing away.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Example:
     faces: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # in fractions of the side
 
     def face_reach(self) -> np.ndarray:
-        """(5, MAP_SIDE, MAP_SIDE): cells from each cell to its face's four edges, then a weight that sums to one a face."""
+        """Five maps: the cells from each cell to its face's four edges, and a weight that sums to one a face."""
         reach = np.zeros((5, MAP_SIDE, MAP_SIDE), np.float32)
         y, x = np.indices(reach.shape[1:]) + 0.5
         boxes = self.faces[(self.faces[:, 3] > SMALLEST_FACE)] * MAP_SIDE
@@ -126,7 +127,7 @@ class Examples:
         kept = np.s_[top : height - bottom, left : width - right]
         return (pixels[kept], mask[kept]) if mask[kept].sum() > mask.sum() / 2 else (pixels, mask)
 
-    def _widen(self, pixels: np.ndarray, mask: np.ndarray, box: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    def _widen(self, pixels: np.ndarray, mask: np.ndarray, box: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Step back from the subject, by mirroring the margins around it."""
         growth = self.random.uniform(0.3, 1.8)
         for axis, start, length in ((1, box[0], box[2]), (0, box[1], box[3])):

@@ -11,8 +11,8 @@ from pyspark.sql import functions as f
 
 from crop import evaluation, fit
 from crop.energy import CUE_SETS, CUES
-from crop.model import GENERAL, CropModel
-from crop.settings import CropSettings
+from crop.model import CropModel
+from crop.settings import GENERAL, CropSettings
 from crop.stages.refresh import crop_file
 from imagebatch.engine.context import Context
 from imagebatch.engine.job import Job
@@ -37,7 +37,7 @@ def _judge(labels: DataFrame, models: dict[str, CropModel], settings: CropSettin
 
 
 def _refit(labels: DataFrame, settings: CropSettings, context: Context) -> dict[str, pd.DataFrame]:
-    is_held_out = f.crc32("image_id") % 3 == 0
+    is_held_out = f.xxhash64("image_id") % 3 == 0
     samples = measure_photos(labels.where(~is_held_out), partial(fit.sample_photo, settings.cues), context)
     model, choice = fit.fit_model(samples, settings.cues, by_category=True)
     cues = CUE_SETS[settings.cues]

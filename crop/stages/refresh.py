@@ -9,7 +9,8 @@ from pyspark.sql import functions as f
 from crop import model, report
 from crop.analysers import Thumbnailer
 from crop.formats import FORMATS
-from crop.settings import CropSettings, ThumbnailSettings, parse_size
+from crop.settings import CropSettings, ThumbnailSettings, category_of, parse_size
+from imagebatch.cells import Row
 from imagebatch.engine.context import Context
 from imagebatch.engine.inputs import source_input
 from imagebatch.engine.job import Job, Stage
@@ -18,7 +19,6 @@ from imagebatch.engine.run import run_stage
 from imagebatch.errors import BadInput
 from imagebatch.hashing import fingerprint
 from imagebatch.model_file import ModelFile
-from imagebatch.storage.rows import Row
 from imagebatch.storage.runs import Output, Run
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import absolute
@@ -53,7 +53,7 @@ def refresh_thumbnails(
     categories = set(file.header["categories"])
 
     def recipe(image_id: str, size: str, category: str | None) -> str:
-        category, edit = category and model.category_of(category, categories), overrides.framing(image_id, size)
+        category, edit = category and category_of(category, categories), overrides.framing(image_id, size)
         return fingerprint(shared, category, edit) if category or edit else shared
 
     def save(storage: Storage, row: Row) -> Row:

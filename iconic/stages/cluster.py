@@ -13,10 +13,11 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from iconic import report
 from iconic.analysers import Describer
 from iconic.appearance import CUE_SETS
-from iconic.bank import Bank
+from iconic.bank import Bank, load_file
 from iconic.settings import ClusterSettings
 from iconic.stages.background import background_bank, saved_bank
 from iconic.tag_rows import VERDICT, TagClusterer
+from imagebatch.edits import Edit
 from imagebatch.engine.batches import to_batches, whole_groups
 from imagebatch.engine.context import Context
 from imagebatch.engine.job import Input, Job, Loaded, Stage
@@ -26,7 +27,6 @@ from imagebatch.engine.run import run_stage
 from imagebatch.engine.session import cores, share
 from imagebatch.errors import BadInput, Status
 from imagebatch.settings import SourceSettings
-from imagebatch.storage.overrides import Edit
 from imagebatch.storage.rows import PHOTO_SCHEMA
 from imagebatch.storage.runs import Run, find_run
 from imagebatch.storage.sources import PICKS, open_source
@@ -55,7 +55,7 @@ def cluster(
         .when((f.col("rank") > settings.shortlist) & ~f.col("pinned"), "off_shortlist")
     )
     shortlist = _with_last_verdicts(ranked.where(left_out.isNull()).drop(*OUTCOME.names), previous)
-    recipe = Recipe(f"{settings.cues} {network_fingerprint()}")
+    recipe = Recipe(load_file(settings.cues).fingerprint)  # the shipped bank changes whenever describing does
     work = Work(DESCRIPTION, Describer(CUE_SETS[settings.cues]), inputs=tuple("xywh"), recipe=recipe)
     described = map_photos(shortlist, work, previous, context)
     rest = ranked.where(left_out.isNotNull()).withColumns({"left_out": left_out, "is_iconic": f.lit(False)})

@@ -6,7 +6,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imagebatch.storage.rows import Row
+from imagebatch.cells import Row
 
 ROWS = 4096
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from imagebatch.edits import Overrides
 from imagebatch.settings import RunSettings
-from imagebatch.storage.overrides import Overrides
 from imagebatch.storage.store import Storage
 from imagebatch.storage.tar_shards import TarShards
 

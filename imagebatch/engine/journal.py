@@ -13,7 +13,7 @@ from imagebatch.storage.runs import Output
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import name_of
 
-FIRST_SECONDS, MOST_SECONDS = 2, 30
+FIRST_SECONDS, MOST_SECONDS = 2.0, 30.0
 MOST_BYTES = 32 << 20
 _NAME = re.compile(r"(?P<run>.+)_(?P<task>\d+)_(?P<photos>\d+)_[0-9a-f]{8}\.(?P<ending>parquet|done)")
 

@@ -11,12 +11,13 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as f
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
+from imagebatch.cells import Row
 from imagebatch.engine.batches import to_batches
 from imagebatch.engine.session import cores, map_items, quoted, refuse
 from imagebatch.errors import BadInput, StorageFault
 from imagebatch.settings import SourceSettings
 from imagebatch.storage.overlap import overlapped
-from imagebatch.storage.rows import PHOTO_SCHEMA, Columns, Kind, PathRules, Row
+from imagebatch.storage.rows import PHOTO_SCHEMA, Columns, Kind, PathRules
 from imagebatch.storage.sources import CATALOGUE, FOLDER, Part, Source, open_source
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import LOCAL

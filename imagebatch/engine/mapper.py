@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as f
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_schema
 
+from imagebatch.cells import Row
 from imagebatch.engine.batches import conform, whole_groups
 from imagebatch.engine.context import Context
 from imagebatch.engine.journal import Journal
@@ -19,10 +20,11 @@ from imagebatch.engine.sandbox import Analyser, analyse_all
 from imagebatch.engine.session import cores, share
 from imagebatch.errors import RETRIED, BadPhoto, Status
 from imagebatch.hashing import digest, fingerprint
-from imagebatch.storage.fetch import PLACE_IN_SHARD, Fetched, fetch
+from imagebatch.storage.fetch import Fetched, fetch
 from imagebatch.storage.overlap import overlapped
-from imagebatch.storage.rows import Kind, Row
+from imagebatch.storage.rows import Kind
 from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import PLACE_IN_SHARD
 
 OUTCOME = pa.schema(
     [

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -34,14 +34,20 @@ def parquet_files(storage: Storage, folder: str) -> list[str]:
     return sorted(entry.url for entry in storage.scan(folder) if entry.url.endswith(".parquet"))
 
 
-def read_folder(spark: SparkSession, storage: Storage, folder: str, columns: Sequence[str] | None = None) -> DataFrame:
+def read_folder(
+    spark: SparkSession, storage: Storage, folder: str, columns: Collection[str] | None = None
+) -> DataFrame:
     if not (files := parquet_files(storage, folder)):
         raise BadInput(f"{folder} has lost its Parquet files")
     return read_files(spark, storage, files, columns)
 
 
 def read_files(
-    spark: SparkSession, storage: Storage, files: Sequence[str], columns: Sequence[str] | None = None, name_as: str = ""
+    spark: SparkSession,
+    storage: Storage,
+    files: Sequence[str],
+    columns: Collection[str] | None = None,
+    name_as: str = "",
 ) -> DataFrame:
     """Those of `columns` that the last file has. `name_as` adds a column with each row's file name."""
     stored = open_parquet(storage, files[-1]).schema_arrow

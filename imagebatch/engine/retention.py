@@ -1,6 +1,5 @@
 """Deleting: old runs and their thumbnails, and photos that must come down now."""
 
-import re
 from collections.abc import Callable, Collection, Iterator
 from functools import reduce
 
@@ -12,18 +11,18 @@ from imagebatch.engine import journal
 from imagebatch.engine.batches import to_batches
 from imagebatch.engine.parquet import parquet_bytes, parquet_files, read_files
 from imagebatch.engine.session import map_items, plain_errors
+from imagebatch.hashing import signed
 from imagebatch.report.page import without_photos
 from imagebatch.storage.folders import MARKER
 from imagebatch.storage.lease import Lease
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.runs import Output, Run
 from imagebatch.storage.sources import PICKS
-from imagebatch.storage.store import Storage
+from imagebatch.storage.store import DRAFT, Storage
 from imagebatch.storage.tables import open_parquet
 from imagebatch.storage.urls import name_of
 
 FILE = "thumbnail_uri"
-_OUR_FILE = re.compile(r"[0-9a-f]{32}\.[a-z]{3,4}|\.[0-9a-f]{32}\.tmp")
 _TRACES = pa.schema([(name, pa.string()) for name in ("table", "image_id", FILE, "url")])
 
 
@@ -48,12 +47,16 @@ def _is_ours(output: Output, root: str) -> bool:
     )
 
 
+def _is_our_file(name: str) -> bool:
+    return name.startswith(f"{signed(name[:32])}.") or name.endswith(DRAFT)
+
+
 def _sweep(spark: SparkSession, output: Output, roots: list[str], kept: Collection[Run], dry_run: bool) -> int:
     storage, schema = output.storage, pa.schema([(FILE, pa.string())])
 
     def stored(folder: str) -> Iterator[pa.RecordBatch]:
         names = ((entry.url, name_of(entry.url)) for entry in storage.scan(folder) if not entry.is_folder)
-        return to_batches(({FILE: url} for url, name in names if _OUR_FILE.fullmatch(name)), schema)
+        return to_batches(({FILE: url} for url, name in names if _is_our_file(name)), schema)
 
     def remove(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:

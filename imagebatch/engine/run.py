@@ -11,6 +11,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as f
 
+from imagebatch.edits import Overrides
 from imagebatch.engine import journal
 from imagebatch.engine.changes import changes
 from imagebatch.engine.context import Context
@@ -27,7 +28,7 @@ from imagebatch.report.page import Page
 from imagebatch.report.survey import CHANGES, Summary, manifest_counts, manifest_survey
 from imagebatch.storage.lease import Lease
 from imagebatch.storage.overlap import overlapped
-from imagebatch.storage.overrides import Overrides, read_overrides
+from imagebatch.storage.overrides import read_overrides
 from imagebatch.storage.runs import Output, Run, new_run_name
 from imagebatch.storage.urls import absolute
 

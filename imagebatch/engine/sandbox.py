@@ -118,7 +118,8 @@ def _serve(pipe: Connection) -> None:
             message = pipe.recv()
             if isinstance(message, bytes):
                 analyser: Analyser = pickle.loads(message)
-                pipe.send(analyser.warm_up())
+                analyser.warm_up()
+                pipe.send(None)
                 continue
             photos, timeout = message
             for rows, data in photos:

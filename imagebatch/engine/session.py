@@ -34,7 +34,7 @@ def start_session(properties: Mapping[str, str] | None = None, verbose: bool = F
     if "SPARK_REMOTE" not in os.environ and "spark.remote" not in properties:
         if not has_java():
             raise errors.BadInput(NO_JAVA)
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("PYSPARK_PYTHON", properties.get("spark.pyspark.python", sys.executable))
         if not verbose:
             os.environ.setdefault("LOG4J_CONFIGURATION_FILE", str(Path(__file__).with_name("log4j2.properties")))
         SparkContext._ensure_initialized(conf=SparkConf().setAll(list(properties.items())))  # type: ignore[arg-type]

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from imagebatch.cells import Row
+from imagebatch.edits import COLUMNS, Edit, Overrides
 from imagebatch.hashing import fingerprint
 from imagebatch.report.survey import EXAMPLES, Layout, Summary
-from imagebatch.storage.overrides import COLUMNS, Edit, Overrides
-from imagebatch.storage.rows import Row
 from imagebatch.storage.runs import Run
 
 MOST_EDITS = 5000  # a larger overrides table is not copied into the page

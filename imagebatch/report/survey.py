@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imagebatch.edits import Overrides
 from imagebatch.errors import NOT_FAILURES, Status
-from imagebatch.storage.overrides import Overrides
 
 EXAMPLES = 20  # of each failure, and of each kind of change
 # Sampling two samples, joined, must give the sample of the whole.

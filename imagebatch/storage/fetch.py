@@ -1,22 +1,19 @@
 """From rows to their photos' bytes."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from imagebatch.cells import Row
 from imagebatch.errors import BadPhoto, Status, StorageFault
 from imagebatch.limits import check_file_size
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.parquet_photos import PackedReader
-from imagebatch.storage.rows import Kind, Row
+from imagebatch.storage.rows import Kind
 from imagebatch.storage.store import Storage
 from imagebatch.storage.tar_shards import TarShards
+from imagebatch.storage.urls import IN_PARQUET, IN_TAR
 
-_IN_TAR = re.compile(r"(.*)#bytes=(\d{13})\+(\d+)", re.DOTALL)
-_IN_PARQUET = re.compile(r"(.*)#column=([^&]+)&group=(\d+)&row=(\d{9})", re.DOTALL)
-# Without this end, a URI names a row group or 100 MB of a tar file: the photos that one worker should read.
-PLACE_IN_SHARD = r"(\d{8}\+\d+|&row=\d{9})$"
 UNKNOWN_SIZE = 1 << 20
 OUTAGE = 200  # photos in a row that storage could not serve
 
@@ -24,10 +21,6 @@ OUTAGE = 200  # photos in a row that storage could not serve
 class Fetched(NamedTuple):
     rows: list[Row]  # all of one photo
     data: bytes | BadPhoto | None  # None until it is read
-
-
-def is_packed(uri: str) -> bool:
-    return bool(_IN_TAR.fullmatch(uri) or _IN_PARQUET.fullmatch(uri))
 
 
 def read_photo(uri: str, storage: Storage | None = None) -> bytes:
@@ -54,7 +47,7 @@ def fetch(storage: Storage, photos: Iterable[Fetched], shards: TarShards | None 
             if shards and first.get("kind") == Kind.SHARD:
                 yield from _open_shard(shards, photo.rows)
             else:
-                yield load(photo) if _IN_PARQUET.fullmatch(first["uri"] or "") else photo
+                yield load(photo) if IN_PARQUET.fullmatch(first["uri"] or "") else photo
 
     for photo in overlapped(load, in_order(), lambda photo: photo.rows[0].get("bytes") or UNKNOWN_SIZE):
         outage = outage + 1 if getattr(photo.data, "status", None) == Status.UNAVAILABLE else 0
@@ -66,9 +59,9 @@ def fetch(storage: Storage, photos: Iterable[Fetched], shards: TarShards | None 
 def _read(storage: Storage, packed: PackedReader, uri: str | None, size: int | None) -> bytes:
     if uri is None:
         raise BadPhoto(Status.BAD_PATH, "the path is blank, or is not valid UTF-8")
-    if found := _IN_PARQUET.fullmatch(uri):
+    if found := IN_PARQUET.fullmatch(uri):
         return packed.read(found[1], unquote(found[2]), int(found[3]), int(found[4]))
-    if found := _IN_TAR.fullmatch(uri):
+    if found := IN_TAR.fullmatch(uri):
         check_file_size(length := int(found[3]))
         return storage.read(found[1], length, int(found[2])) if length else b""
     if size is None:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from imagebatch.cells import Row
 from imagebatch.errors import BadInput
-from imagebatch.storage.rows import Kind, Row, photo_row
+from imagebatch.storage.rows import Kind, photo_row
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.urls import extension, name_of
 

@@ -32,7 +32,7 @@ class Lease:
     def __enter__(self) -> Self:
         for _ in range(TRIES):
             self._renew()
-            if (holder := self._live_rival()) is None:
+            if not (holder := self._live_rival()):
                 self.renewer.start()
                 return self
             self.storage.remove(self.url)
@@ -60,7 +60,7 @@ class Lease:
                 if self.storage.find(self.url):
                     self._renew()
 
-    def _live_rival(self) -> dict[str, Any] | None:
+    def _live_rival(self) -> dict[str, Any]:
         for entry in list(self.storage.scan(self.folder)):
             if entry.url != self.url and entry.url.endswith(".json"):
                 try:
@@ -72,7 +72,7 @@ class Lease:
                 if holder and time.time() - holder["at"] < EXPIRE_SECONDS and not _has_died(holder):
                     return holder
                 self.storage.remove(entry.url)
-        return None
+        return {}
 
 
 def _process_table() -> str | None:

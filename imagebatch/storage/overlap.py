@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from imagebatch.storage.store import REQUESTS_IN_FLIGHT
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 BYTES_IN_FLIGHT = 48 << 20
 
 

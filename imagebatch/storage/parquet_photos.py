@@ -8,9 +8,10 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from imagebatch.cells import Row
 from imagebatch.errors import BadInput, BadPhoto, Status
 from imagebatch.settings import SourceSettings
-from imagebatch.storage.rows import Columns, Kind, PathRules, Row, plain_name
+from imagebatch.storage.rows import Columns, Kind, PathRules, plain_name
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.tables import BATCH_ROWS, open_parquet, parquet_errors, partition_values
 

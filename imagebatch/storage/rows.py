@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from imagebatch.cells import Row, text
 from imagebatch.errors import BadInput
 from imagebatch.settings import SourceSettings
 from imagebatch.storage.urls import NOT_A_CRAWLER, WEB, protocol_of, resolve
 
-Row = dict[str, Any]
 PHOTO_SCHEMA = pa.schema(
     [
         ("image_id", pa.string()),
@@ -46,20 +46,13 @@ class Kind(StrEnum):
 
 
 def photo_row(image_id: str, uri: str | None, **known: Any) -> Row:
-    row = {"version": None, "tags": [], "category": None, "eligible": True, "kind": Kind.PHOTO, "bytes": None}
+    row: Row = {"version": None, "tags": [], "category": None, "eligible": True, "kind": Kind.PHOTO, "bytes": None}
     return row | known | {"image_id": image_id, "uri": uri}
 
 
 def plain_name(name: object) -> str:
     """A column's name, whatever its case and spacing."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
-
-
-def text(value: Any) -> str | None:
-    """A cell as text, as it was typed, or None if it is blank."""
-    if isinstance(value, float):  # pandas stores whole numbers so when some are missing
-        value = None if value != value else int(value) if value.is_integer() else value
-    return None if value is None or not str(value).strip() else str(value)
 
 
 @dataclass(frozen=True)

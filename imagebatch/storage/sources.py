@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from imagebatch.cells import Row
 from imagebatch.errors import BadInput, BadPhoto, StorageFault
 from imagebatch.settings import SourceSettings
 from imagebatch.storage import folders, tables
 from imagebatch.storage.parquet_photos import find_columns, list_parquet
-from imagebatch.storage.rows import USUAL_NAMES, Columns, Kind, PathRules, Row, photo_row
+from imagebatch.storage.rows import USUAL_NAMES, Columns, Kind, PathRules, photo_row
 from imagebatch.storage.runs import find_run
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.tar_shards import TarShards
@@ -149,7 +150,9 @@ def open_source(location: str, settings: SourceSettings, storage: Storage, own_p
 
 def _peek(storage: Storage, root: str) -> tuple[list[Part], list[Entry]]:
     """Split a folder into parts, breadth first, and give the files met on the way."""
-    waiting, parts, files, seen = deque([Entry(root, True)]), [], [], 0
+    parts: list[Part] = []
+    files: list[Entry] = []
+    waiting, seen = deque([Entry(root, True)]), 0
     while waiting and seen < PEEK_ENTRIES and len(parts) < PEEK_FOLDERS:
         folder = waiting.popleft()
         entries = list(islice(folders.children(storage, folder.url), PEEK_ENTRIES))

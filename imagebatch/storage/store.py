@@ -20,6 +20,7 @@ from imagebatch.storage.urls import LOCAL, absolute, canonical, name_of, parent,
 
 REQUESTS_IN_FLIGHT = 32
 READ_AHEAD = 8 << 20
+DRAFT = ".iconic-crop.tmp"
 _STAMPS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created")
 
 
@@ -46,7 +47,7 @@ class Storage:
 
     def filesystem(self, url: str) -> Any:
         protocol = protocol_of(url)
-        options = {"use_listings_cache": False} | self.options.get(protocol, {})
+        options: dict[str, Any] = {"use_listings_cache": False} | self.options.get(protocol, {})
         if protocol == "s3":  # with concurrency, s3fs spends a HEAD on every read
             pool = {"max_pool_connections": 2 * REQUESTS_IN_FLIGHT} | options.get("config_kwargs", {})
             options = {"max_concurrency": 1} | options | {"config_kwargs": pool}
@@ -69,11 +70,10 @@ class Storage:
     def read(self, url: str, size: int | None = None, start: int | None = None) -> bytes:
         """The whole object, expected to be `size` bytes, or else `size` bytes from `start`."""
         filesystem = self.filesystem(url)
+        span = {} if start is None else {"start": start, "end": start + (size or 0)}
 
         def attempt() -> bytes:
-            data = (
-                filesystem.cat_file(url) if start is None else filesystem.cat_file(url, start=start, end=start + size)
-            )  # type: ignore[operator]
+            data = filesystem.cat_file(url, **span)
             # Fewer bytes are right if the object has shrunk since it was listed.
             if size and len(data) < size and (start or 0) + len(data) < filesystem.size(url):
                 raise OSError(errno.EIO, f"the body ended after {len(data)} of {size} bytes")
@@ -171,7 +171,7 @@ def _scan_local(url: str) -> Iterator[Entry]:
 
 
 def _write_local(url: str, data: bytes | Path) -> None:
-    draft = Path(parent(url), f".{uuid.uuid4().hex}.tmp")  # Parquet readers skip a leading dot
+    draft = Path(parent(url), f".{uuid.uuid4().hex}{DRAFT}")  # Parquet readers skip a leading dot
     if not os.path.isdir(draft.parent):
         os.makedirs(draft.parent, exist_ok=True)
     try:

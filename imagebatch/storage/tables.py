@@ -12,8 +12,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from imagebatch.cells import Row
 from imagebatch.errors import BadInput
-from imagebatch.storage.rows import Row, plain_name
+from imagebatch.storage.rows import plain_name
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import extension
 

@@ -13,12 +13,13 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from itertools import groupby
 
+from imagebatch.cells import Row
 from imagebatch.errors import BadPhoto, Status
 from imagebatch.hashing import digest, fingerprint
 from imagebatch.limits import MAX_FILE_BYTES
 from imagebatch.settings import SourceSettings
 from imagebatch.storage.folders import kind_by_name
-from imagebatch.storage.rows import Columns, Kind, Row
+from imagebatch.storage.rows import Columns, Kind
 from imagebatch.storage.store import Storage
 from imagebatch.storage.tables import as_text, parse_record
 from imagebatch.storage.urls import extension

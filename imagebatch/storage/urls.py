@@ -9,6 +9,10 @@ from imagebatch.errors import BadInput
 LOCAL = "file"
 WEB = ("http", "https")
 NOT_A_CRAWLER = "iconic-crop does not download from the web; fetch the links with img2dataset, and pass its output"
+IN_TAR = re.compile(r"(.*)#bytes=(\d{13})\+(\d+)", re.DOTALL)
+IN_PARQUET = re.compile(r"(.*)#column=([^&]+)&group=(\d+)&row=(\d{9})", re.DOTALL)
+# Without this end, a URI names a row group or 100 MB of a tar file: the photos that one worker should read.
+PLACE_IN_SHARD = r"(\d{8}\+\d+|&row=\d{9})$"
 _ALIASES = {"s3a": "s3", "local": LOCAL, "gcs": "gs"}
 _PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9+.:_-]*)://")
 
@@ -26,7 +30,7 @@ def resolve(path: str, folder: str) -> str:
     """A table's `path` as a location. A relative one starts from `folder`."""
     if found := _PREFIX.match(path):
         protocol, rest = canonical(found[1]), path[found.end() :]
-        if protocol in ("ftp", "sftp", "ssh", "smb") and re.match(r"[^/]*:[^/]*@", rest):
+        if re.match(r"[^/]*:[^/]*@", rest):
             raise BadInput("a URL holds a password, which would reach the manifests; pass it as a storage option")
         return os.path.abspath(rest) if protocol == LOCAL else f"{protocol}://{rest}"
     if path.startswith("file:/"):  # as Spark's binaryFile writes it
@@ -44,6 +48,10 @@ def absolute(location: str | os.PathLike[str]) -> str:
     if protocol_of(url) in WEB:
         raise BadInput(NOT_A_CRAWLER)
     return os.path.normpath(url) if protocol_of(url) == LOCAL else url.rstrip("/")
+
+
+def is_packed(uri: str) -> bool:
+    return bool(IN_TAR.fullmatch(uri) or IN_PARQUET.fullmatch(uri))
 
 
 def parent(url: str) -> str:

@@ -100,7 +100,7 @@ def _decode(image: Image.Image, data: bytes, spare: Callable[[int, int], float])
 def _from_array(pixels: np.ndarray) -> Photo:
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise BadInput(f"an array must be (height, width, 3) uint8 RGB, not {pixels.shape} {pixels.dtype}")
-    return Photo(np.require(pixels, requirements="CW"), pixels.shape[1], pixels.shape[0])
+    return Photo(np.require(pixels, requirements=["C", "W"]), pixels.shape[1], pixels.shape[0])
 
 
 def practice_photo() -> bytes:

@@ -13,9 +13,9 @@ from tests.support.runs import manifest, submit
 
 @pytest.fixture
 def balls(tmp_path):
-    """Writes 45 photos of a ball, and gives their names and the balls' boxes."""
+    """Writes 60 photos of a ball, and gives their names and the balls' boxes."""
     random, boxes = np.random.default_rng(0), {}
-    for number in range(45):
+    for number in range(60):
         boxes[f"{number}.jpg"] = box = (*random.integers(5, (170, 50)).tolist(), 60, 60)
         (tmp_path / f"{number}.jpg").write_bytes(encoded(ball_on_lawn(240, 120, box)))
     return boxes
@@ -45,10 +45,10 @@ def test_a_saliency_model(balls, spark, tmp_path):
         (tmp_path / f"empty-{number}.jpg").write_bytes(encoded(lawn(200 + 9 * number, 120)))
         rows.append((f"empty-{number}.jpg", None, None, None, None, "train"))
     table = pd.DataFrame(rows, columns=["path", *"xywh", "split"])
-    table.loc[[0, 1, 2, 57, 58], "split"] = "Test"
+    table.loc[[0, 1, 2, 72, 73], "split"] = "Test"
     table.to_csv(labels := tmp_path / "labels.csv", index=False)
     done = submit("train_saliency", "--input", labels, "--output", model := tmp_path / "model.npz", "--cues", "paper")
-    assert "photos_with_subject 42, photos_without 12" in done.stdout
+    assert "photos_with_subject 57, photos_without 12" in done.stdout
     assert iconic.find_subject(tmp_path / "0.jpg", model=model) != iconic.find_subject(tmp_path / "0.jpg", cues="paper")
     assert (
         main(

@@ -99,7 +99,9 @@ def test_a_shrunken_source_is_withheld_then_accepted_rolled_back_and_pruned(job,
     with pytest.raises(BadInput, match="another output"):
         run_thumbnails(job(source, tmp_path / "other"), settings)
 
-    output, foreign = Output(Storage(), str(out)), write_photos(public, 1, "ab") / "ab" / "000.jpg"
+    output, foreign = Output(Storage(), str(out)), public / "ab" / f"{'ab' * 20}.jpg"
+    foreign.parent.mkdir(exist_ok=True)
+    foreign.touch()
     assert main(["rollback", "--output", str(out)]) == 0 and latest(out) == first
     assert retention.prune(lambda: spark, output, 1, dry_run=False) == {"runs": 0, "thumbnails": 0}
     assert main(["rollback", "--output", str(out), "--to", second.name]) == 0

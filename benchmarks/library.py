@@ -1,0 +1,112 @@
+"""The library beside its peers, in CPU time on one core: python -m benchmarks.library PHOTOS"""
+
+import io
+import os
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+from typing import Any
+
+import numpy as np
+import simplejpeg
+from PIL import Image, ImageOps
+
+import crop
+import iconic
+from benchmarks import peers
+from benchmarks.common import SIZES, inputs, ratio, seconds
+from crop.api import open_photo
+from iconic import appearance, bank, copies, geometric_blur
+from iconic.picks import Shortlist, choose_picks
+from imagebatch.engine.sandbox import ONE_THREAD
+
+ROUNDS = 5
+CASES = [("JPEG", 500), ("JPEG", 1024), ("JPEG", 4000), ("PNG", 1024), ("WEBP", 1024), ("HEIF", 1024)]
+
+
+def race(makers: dict[str, Callable[[Any], Any]], photos: list[Any], rounds: int = ROUNDS) -> dict[str, list[float]]:
+    """Milliseconds a photo in each round. The makers take turns, so that all meet the same noise."""
+    times: dict[str, list[float]] = defaultdict(list)
+    for turn in range(rounds + 1):
+        for name, make in makers.items():
+            taken = seconds(lambda make=make: [make(photo) for photo in photos], time.process_time)  # type: ignore[misc]
+            times[name] += [taken * 1000 / len(photos)] if turn else []
+    return times
+
+
+def thumbnails(format: str, side: int, photos: list[bytes]) -> None:
+    makers: dict[str, Callable[[bytes], Any]] = {
+        "ours": partial(crop.thumbnails, sizes=SIZES),
+        "ours, paper cues": partial(crop.thumbnails, sizes=SIZES, cues="paper"),
+        "floor": peers.floor,
+        "smartcrop.py": peers.smartcrop,
+    }
+    times = race(makers | ({} if format == "HEIF" else {"pyvips": peers.vips}), photos)  # its wheel cannot read HEIC
+    if sharp := peers.sharp_seconds(photos):
+        times["sharp"] = [sharp * 1000 / len(photos)] * ROUNDS
+    print(f"\n{format}, {side} px: ms a photo, and that over ours")
+    for name, taken in times.items():
+        print(f"  {name:18}{median(taken):7.2f}  {ratio(taken, times['ours'])}")
+
+
+def fidelity(photos: list[bytes]) -> None:
+    def ours(data: bytes) -> list[bytes]:
+        cropper = open_photo(data, SIZES)
+        return [cropper.render(size, cropper.focused(size, 0.5, 0.5)) for size in SIZES]
+
+    references = [
+        ImageOps.fit(Image.open(io.BytesIO(data)), size, Image.Resampling.LANCZOS) for data in photos for size in SIZES
+    ]
+    for name, make in {
+        "ours": ours,
+        "pyvips": partial(peers.vips, crop="centre"),
+        "Pillow": peers.pillow_centre,
+    }.items():
+        made = [thumbnail for data in photos for thumbnail in make(data)]  # type: ignore[operator]
+        errors = [((simplejpeg.decode_jpeg(a) - np.asarray(b, float)) ** 2).mean() for a, b in zip(made, references)]
+        decibels = np.mean(10 * np.log10(255**2 / np.array(errors)))
+        print(f"  centre crop by {name}: {decibels:.2f} dB from Lanczos, {np.mean(list(map(len, made))):.0f} bytes")
+
+
+def picks() -> None:
+    """1,000 photos against 2,000. The plain side does the matching alone; ours adds copies, junk and medoids."""
+    random = np.random.default_rng(0)
+    full = geometric_blur.unit(random.random((2000, 64, 204), np.float32))
+    signatures, no = random.integers(0, 256, (1000, copies.SIGNATURE_LENGTH), np.uint8), np.zeros(1000, bool)
+    signatures[:, : copies.SIDE**2] //= 8  # smooth, as photos are, so that pairs are proposed and must be checked
+    signatures[:, : copies.SIDE**2] += np.linspace(0, 200, copies.SIDE**2).astype(np.uint8)
+    makers: dict[str, Callable[[Any], Any]] = {"plain": lambda _: geometric_blur.similarity(full[:1000], full)}
+    for cues, names in appearance.CUE_SETS.items():
+        stored = bank.load_file(cues).arrays["descriptors"]
+        tag = np.rint(stored[:1000] * 0.5 + stored[-1] * 0.5).astype(np.int8)
+        shortlist = Shortlist(tag, signatures, np.ones(1000), np.ones(1000), ~no, no, no)
+        makers[cues] = lambda _, s=shortlist, b=bank.Bank(cues, names, stored[-1000:], ""): choose_picks(s, b)  # type: ignore[misc]
+    times = race(makers, [None], rounds=2)
+    print(f"\nplain geometric-blur matching, 1,000 x 2,000: {median(times['plain']):.0f} ms")
+    for cues in appearance.CUE_SETS:
+        print(f"  over all of picking with {cues} cues: {ratio(times['plain'], times[cues])}")
+
+
+def main(folder: str) -> None:
+    for format, side in CASES:
+        thumbnails(format, side, photos := inputs(folder, side, format))
+        if format == "JPEG":
+            fidelity(photos)
+    times = race({"find": iconic.find_subject, "decode": simplejpeg.decode_jpeg}, inputs(folder, 1024))
+    print(
+        f"\nfind_subject, {median(times['find']):.2f} ms, over a full decode: {ratio(times['find'], times['decode'])}"
+    )
+    picks()
+
+
+if __name__ == "__main__":
+    if "VIPS_CONCURRENCY" not in os.environ:  # thread counts are read at import, so start again with them set
+        one_core = os.environ | ONE_THREAD | {"VIPS_CONCURRENCY": "1"}
+        sys.exit(subprocess.call([sys.executable, "-m", "benchmarks.library", *sys.argv[1:]], env=one_core))
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    main(sys.argv[1])
