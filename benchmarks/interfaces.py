@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -32,7 +33,7 @@ def timed(*command: object) -> float:
 def start_up(folder: str, work: Path) -> None:
     small = write_collection(work / "small", varied(folder, 100), 100, 50)
     photos = sorted(small.rglob("*.jpg"))
-    commands: dict[str, list[object]] = {
+    commands: dict[str, Sequence[object]] = {
         "iconic --help": ["iconic", "--help"],
         "import and first crop.suggest": [sys.executable, "-c", f"import crop; crop.suggest({str(photos[0])!r})"],
         "iconic crop, 1 photo": ["iconic", "crop", photos[0], "--output", work, *SIZE_FLAGS],

@@ -29,7 +29,7 @@ def nights(spark: Any, photos: list[bytes], work: Path) -> None:
     for count in (500, 10_000, 100_000):  # the first warms up
         job = Job(str(write_collection(work / f"in-{count}", photos, count)), str(work / f"out-{count}"), spark)
         full = seconds(lambda job=job: crop.run_thumbnails(job, THUMBNAILS))  # type: ignore[misc]
-        print(f"{count:,} photos: {full:.1f} s, {1000 * full / count:.2f} ms each, {worker_megabytes():.0f} MB")
+        print(f"{count:,}: {full:.1f} s, {1000 * full / count:.2f} ms each, {worker_megabytes():.0f} MB")
     for number, path in enumerate(sorted(Path(job.input).rglob("*.jpg"))[::100]):
         path.unlink()
         path.write_bytes(photos[number % len(photos)])
@@ -55,9 +55,7 @@ def tags(spark: Any, photos: list[bytes], work: Path) -> None:
     spark.sparkContext.setJobGroup("tags", "")
     record = iconic.run_cluster(Job(ranked.url, str(work / "picks"), spark)).record
     jobs = len(spark.sparkContext.statusTracker().getJobIdsForGroup("tags"))
-    print(
-        f"{record['counts']['tags_clustered']:,} tags clustered in {record['seconds']['total']:.0f} s and {jobs} Spark jobs"
-    )
+    print(f"{record['counts']['tags_clustered']:,} tags: {record['seconds']['total']:.0f} s, {jobs} Spark jobs")
 
 
 def plan(spark: Any, photos: list[bytes], work: Path) -> None:

@@ -4,19 +4,22 @@ Every map is a 24 by 24 grid over the photo. Distances are measured in the photo
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from crop import itti_koch
+from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import View, pool
 
 GRID = 24
 FACE_REACH = 3  # face widths at which the distance maps reach zero
 POINT_CONTRAST = 3.0  # grey levels
 _CENTRES = (np.arange(GRID, dtype=np.float32) + 0.5) / GRID
+_TO_XYZ = np.array([[0.434, 0.213, 0.018], [0.376, 0.715, 0.109], [0.19, 0.072, 0.873]], np.float32)
+_TO_LAB = np.array([[0, 500, 0], [116, -500, 200], [0, 0, -200]], np.float32)
 
 
 class Cue(NamedTuple):
@@ -28,8 +31,8 @@ def _cell_centres(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
     return _CENTRES[None] * width, _CENTRES[:, None] * height
 
 
-def _spatial(view: View) -> list[np.ndarray]:
-    width, height = view.photo.width, view.photo.height
+@lru_cache(maxsize=64)
+def _spatial(width: int, height: int) -> list[np.ndarray]:
     x, y = _cell_centres(width, height)
     across, down = np.abs(2 * x - width), np.abs(2 * y - height)
     return [1 - np.hypot(across, down) / np.hypot(width, height), 1 - across / width, 1 - down / height]
@@ -76,18 +79,28 @@ def _edges(view: View) -> list[np.ndarray]:
     return [pool(cv2.magnitude(across, down), GRID)]
 
 
+def _contrast(view: View) -> list[np.ndarray]:
+    """Centre-surround contrast at one scale. It serves crops better than Itti-Koch, in far less time."""
+    cells = cv2.resize(flatten(view.squeezed), (GRID, GRID), interpolation=cv2.INTER_AREA)
+    lab = np.cbrt((cells.astype(np.float32) / 255) ** 2.2 @ _TO_XYZ + 0.008) @ _TO_LAB  # OpenCV's takes 0.1 s to start
+    squares = (lab - cv2.GaussianBlur(lab, (0, 0), 3)) ** 2 + 0.1  # the floor drowns noise
+    return [squares[..., 0], squares[..., 1] + squares[..., 2]]
+
+
 CUES = {
-    "spatial": Cue(("centre", "vertical midline", "horizontal midline"), _spatial),
+    "spatial": Cue(("centre", "vertical midline", "horizontal midline"), lambda view: _spatial(*view.photo.frame[2:])),
     "haar_faces": Cue(("in face", "face centre", "face left", "face right", "face top", "face bottom"), _haar_faces),
     "interest_points": Cue(("nearest point", "point density"), _interest_points),
     "itti_koch": Cue(("saliency",), lambda view: [pool(itti_koch.saliency(view.square(itti_koch.SIDE)), GRID)]),
     "edges": Cue(("edges",), _edges),
+    "height": Cue(("height",), lambda view: [_CENTRES[:, None]]),  # the paper's maps cannot tell up from down
+    "contrast": Cue(("light contrast", "colour contrast"), _contrast),
     "subject": Cue(("subject", "extent"), lambda view: [pool(view.seen.subject, GRID), pool(view.seen.extent, GRID)]),
     "face": Cue(("face",), lambda view: [pool(view.seen.face, GRID) + 0.002]),  # the floor drowns noise
 }
 CUE_SETS = {
     "paper": ("spatial", "haar_faces", "interest_points", "itti_koch", "edges"),
-    "learned": ("spatial", "edges", "subject", "face"),
+    "learned": ("spatial", "height", "contrast", "subject", "face"),
 }
 
 

@@ -15,7 +15,7 @@ from crop.settings import Size, size_name
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.photo import flatten
 
-MAPS_A_ROW = 5
+MAPS_A_ROW = 6
 RUNNERS_UP = 12
 
 
@@ -40,8 +40,8 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     if chooser.model.is_guarded:
         maps |= {"text": chooser.guard.layers[..., 1], "ink on a plain ground": chooser.guard.layers[..., 2]}
     map_rows = -(-len(maps) // MAPS_A_ROW)
-    figure = Figure((14, 3.8 + 2.3 * map_rows), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(3.8, 2.3 * map_rows)).flat
+    figure = Figure((14, 3.8 + 2.1 * map_rows), layout="constrained")
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(3.8, 2.1 * map_rows)).flat
     layout, candidates, thumbnail, reasons = top.subplots(1, 4)
     pixels, extent = flatten(cropper.photo.pixels), (0, chooser.width, chooser.height, 0)
 

@@ -7,20 +7,18 @@ something cannot fit, no candidate pays for that.
 import cv2
 import numpy as np
 
+from crop.faces import face_costs, find_faces, heads_of
 from imagebatch.vision.box import enclosing
-from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.summed_area import box_sums, summed_area
 from imagebatch.vision.view import View, pool
 
-SUBJECT_COST = 1.0  # for losing all of it
+SUBJECT_COST = 0.5  # for losing all of it
+CLIPPED_SUBJECT_COST, SUBJECT_GRACE, SUBJECT_STEEPNESS = 0.35, 0.03, 4  # on top, for clipping it at all
+HEAD_SAFE = 0.25  # boxes whose faces cost no more than this above the least
+FAINT_CELLS, WATERMARK_CELLS = 5, 100  # a subject or text this small counts half
 TEXT_COST = 0.6
 INK_COST = 1.5
-FACE_COST = 0.6  # for each main face that is not whole
-HALVED_FACE_COST = 0.3  # on top, so that a face is left out rather than halved
-HEAD_COST = 0.3  # for losing all of the hair, chin and room around a face
-FACE_THRESHOLD = 0.35
-HEAD_MARGINS = np.array([-0.25, -0.55, 0.5, 0.75])  # added to a face's x, y, w, h, in face widths and heights
 PLAIN_SHARE, PLAIN_TOLERANCE, INK_CONTRAST = 0.6, 4, 12  # of the border; grey levels
 
 
@@ -29,19 +27,25 @@ class Guard:
 
     def __init__(self, view: View) -> None:
         seen, ink = view.seen, _ink(view.squeezed)
-        self.faces, self.face_weights = _faces(seen.face, view.photo.height / min(view.photo.frame[2:]))
-        self.heads = _clip(self.faces + HEAD_MARGINS * np.tile(self.faces[:, 2:], 2))
+        self.faces, self.face_weights = find_faces(seen, view.photo.height / min(view.photo.frame[2:]))
+        self.heads = heads_of(self.faces, seen.subject)
         self.has_subject = 1 / (1 + np.exp(-seen.presence))
         self.layers = cv2.merge([seen.subject * (seen.subject > 0.1), seen.text * (seen.text > 0.4), ink])
         self.table = summed_area(self.layers)
 
     def costs(self, boxes: np.ndarray) -> dict[str, np.ndarray]:
-        totals = self.table[-1, -1]
-        # The constants keep a faint subject, or a watermark, from counting as much as a clear one.
-        weights = np.array([SUBJECT_COST * self.has_subject, TEXT_COST, INK_COST]) / (totals + np.array([5, 60, 1]))
-        lost = (totals - box_sums(self.table, boxes)) * weights
-        costs = dict(zip(("subject", "text", "ink"), lost.T))
-        costs["faces"] = _face_costs(boxes, self.faces, self.heads, self.face_weights)
+        subject, text, ink = box_sums(self.table, boxes).T
+        faces = face_costs(boxes, self.faces, self.heads, self.face_weights)
+        # No box gains by giving up a head for more of the body: a standing person loses feet first.
+        most = subject[faces <= faces.min() + HEAD_SAFE].max()
+        lost = np.maximum(most - subject, 0) / (most + FAINT_CELLS)
+        clipped = np.minimum(np.maximum(lost - SUBJECT_GRACE, 0) * SUBJECT_STEEPNESS, CLIPPED_SUBJECT_COST)
+        costs = {
+            "subject": (clipped + SUBJECT_COST * lost) * self.has_subject**2,
+            "faces": faces,
+            "text": text * (-TEXT_COST / (self.table[-1, -1, 1] + WATERMARK_CELLS)),
+            "ink": ink * (-INK_COST / (self.table[-1, -1, 2] + 1)),
+        }
         return {name: cost - cost.min() for name, cost in costs.items()}
 
     def essentials(self) -> np.ndarray | None:
@@ -52,44 +56,6 @@ class Guard:
         if mask.any():
             boxes.append(np.array(cv2.boundingRect(mask.view(np.uint8))) / MAP_SIDE)
         return enclosing(np.array(boxes)) if boxes else None
-
-
-def _clip(boxes: np.ndarray) -> np.ndarray:
-    starts = np.maximum(boxes[:, :2], 0)
-    return np.hstack([starts, np.minimum(boxes[:, :2] + boxes[:, 2:], 1) - starts])
-
-
-def _faces(face_map: np.ndarray, height_in_short_sides: float) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes, and weights from 0 to 1 that favour faces that are sure, and large beside the others and the frame."""
-    found = face_map > FACE_THRESHOLD
-    if not found.any():
-        return np.zeros((0, 4)), np.zeros(0)
-    count, labels, spans, _ = cv2.connectedComponentsWithStats(found.view(np.uint8), connectivity=4)
-    sureness = np.bincount(labels[found], face_map[found], count)[1:] / spans[1:, 4]
-    sureness = np.minimum((sureness - FACE_THRESHOLD) / 0.35, 1)
-    boxes = spans[1:, :4] / MAP_SIDE
-    main_height = max(0.55 * (boxes[:, 3] * sureness).max(), 0.085 / height_in_short_sides)
-    return boxes, sureness * np.minimum(boxes[:, 3] / main_height, 1) ** 3
-
-
-@compiled
-def _face_costs(boxes: np.ndarray, faces: np.ndarray, heads: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    costs = np.zeros(len(boxes))
-    for index in range(len(boxes)):
-        for n in range(len(faces)):
-            kept = _share_inside(faces[n], boxes[index])
-            cost = FACE_COST * min((1 - kept) * 5, 1) + HALVED_FACE_COST * min(kept * 8, (1 - kept) * 5, 1)
-            costs[index] += weights[n] * (cost + HEAD_COST * min((1 - _share_inside(heads[n], boxes[index])) * 3, 1))
-    return costs
-
-
-@compiled
-def _share_inside(part: np.ndarray, box: np.ndarray) -> float:
-    share = 1.0
-    for axis in range(2):
-        shared = min(part[axis] + part[axis + 2], box[axis] + box[axis + 2]) - max(part[axis], box[axis])
-        share *= max(shared, 0) / part[axis + 2]
-    return share
 
 
 def _ink(pixels: np.ndarray) -> np.ndarray:

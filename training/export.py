@@ -25,9 +25,9 @@ class Maps(nn.Module):
         self.branch = MapBranch()
         self.branch.load_state_dict(torch.load(checkpoint))
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        maps, presence = self.branch(normalise(pixels))
-        return maps.sigmoid(), presence
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        maps, presence, reach = self.branch(normalise(pixels))
+        return maps.sigmoid(), presence, reach.clamp(-3, 5).exp()
 
 
 class Embedding(nn.Module):
@@ -63,7 +63,7 @@ def pack_weights(graph: onnx.GraphProto, bytes_each: int) -> None:
 
 
 def export(checkpoint: Path) -> None:
-    model = trace(Maps(checkpoint), ["maps", "presence"])
+    model = trace(Maps(checkpoint), ["maps", "presence", "face_reach"])
     embed = compose.add_prefix(trace(Embedding(), ["vector"]), "embed/", rename_inputs=False).graph
     pack_weights(model.graph, 2)
     pack_weights(embed, 1)

@@ -52,7 +52,7 @@ def fetch(storage: Storage, photos: Iterable[Fetched], shards: TarShards | None 
     for photo in overlapped(load, in_order(), lambda photo: photo.rows[0].get("bytes") or UNKNOWN_SIZE):
         outage = outage + 1 if getattr(photo.data, "status", None) == Status.UNAVAILABLE else 0
         if outage >= OUTAGE:
-            raise StorageFault(f"storage is down: {OUTAGE} reads in a row failed, the last with: {photo.data}")
+            raise StorageFault(f"storage is down: {OUTAGE} reads in a row failed, the last with: {photo.data!s}")
         yield photo
 
 

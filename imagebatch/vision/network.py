@@ -20,14 +20,15 @@ class Seen(NamedTuple):
     extent: np.ndarray  # inside the subject's bounding box
     face: np.ndarray
     text: np.ndarray
+    face_reach: np.ndarray  # (4, 48, 48): from a cell in a face, the cells to its left, top, right and bottom
     presence: float  # log odds that there is a subject at all
     embedding: np.ndarray  # (1280,), or empty unless asked for
 
 
 def look(pixels: np.ndarray, embed: bool = False) -> Seen:
     """Run on (192, 192, 3) uint8 RGB. The embedding takes most of the time, so it is computed on request."""
-    maps, presence, embedding = _session().run(None, {"pixels": pixels[None], "embed": np.array(embed)})
-    return Seen(maps[0, 0], maps[0, 1], maps[0, 2], maps[0, 3], float(presence[0]), embedding[0])
+    maps, presence, reach, embedding = _session().run(None, {"pixels": pixels[None], "embed": np.array(embed)})
+    return Seen(maps[0, 0], maps[0, 1], maps[0, 2], maps[0, 3], reach[0], float(presence[0]), embedding[0])
 
 
 @cache

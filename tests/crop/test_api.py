@@ -84,10 +84,7 @@ def test_a_portrait_keeps_the_whole_head(aspect):
 
 
 def test_a_standing_person_loses_feet_before_head():
-    assert (
-        kept(crop.suggest(data.camera()[:, 20:400].repeat(3).reshape(512, -1, 3), (2, 1)).box, (140, 65, 110, 130))
-        > 0.95
-    )
+    assert kept(crop.suggest(np.dstack([data.camera()[:, 20:400]] * 3), (2, 1)).box, (140, 65, 110, 130)) > 0.95
 
 
 @pytest.mark.parametrize("aspect", [(1, 1), (4, 3), (3, 2), (2, 1)])
