@@ -73,12 +73,6 @@ def _interest_points(view: View) -> list[np.ndarray]:
     return [1 - np.sqrt(squares.min(2)), (squares < 0.1**2).sum(2)]
 
 
-def _edges(view: View) -> list[np.ndarray]:
-    """The thirteenth map. Gradient strength marks what is in focus, and text."""
-    across, down = (cv2.Sobel(view.grey, cv2.CV_32F, dx, 1 - dx) for dx in (1, 0))
-    return [pool(cv2.magnitude(across, down), GRID)]
-
-
 def _contrast(view: View) -> list[np.ndarray]:
     """Centre-surround contrast at one scale. It serves crops better than Itti-Koch, in far less time."""
     cells = cv2.resize(flatten(view.squeezed), (GRID, GRID), interpolation=cv2.INTER_AREA)
@@ -92,14 +86,14 @@ CUES = {
     "haar_faces": Cue(("in face", "face centre", "face left", "face right", "face top", "face bottom"), _haar_faces),
     "interest_points": Cue(("nearest point", "point density"), _interest_points),
     "itti_koch": Cue(("saliency",), lambda view: [pool(itti_koch.saliency(view.square(itti_koch.SIDE)), GRID)]),
-    "edges": Cue(("edges",), _edges),
+    "any_contrast": Cue(("contrast",), lambda view: [np.add(*_contrast(view))]),  # the paper's thirteenth map
     "height": Cue(("height",), lambda view: [_CENTRES[:, None]]),  # the paper's maps cannot tell up from down
     "contrast": Cue(("light contrast", "colour contrast"), _contrast),
     "subject": Cue(("subject", "extent"), lambda view: [pool(view.seen.subject, GRID), pool(view.seen.extent, GRID)]),
     "face": Cue(("face",), lambda view: [pool(view.seen.face, GRID) + 0.002]),  # the floor drowns noise
 }
 CUE_SETS = {
-    "paper": ("spatial", "haar_faces", "interest_points", "itti_koch", "edges"),
+    "paper": ("spatial", "haar_faces", "interest_points", "itti_koch", "any_contrast"),
     "learned": ("spatial", "height", "contrast", "subject", "face"),
 }
 

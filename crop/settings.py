@@ -44,7 +44,7 @@ class CropSettings(Settings):
     step: Annotated[float, Meta(ge=0.02, le=0.5, description="the sweep's step, as a share of the short side")] = 0.1
     smallest: Annotated[
         float, Meta(ge=0.2, le=1, description="the smallest window to try, as a share of the largest")
-    ] = 0.7
+    ] = 0.8
     candidates: Candidates = 1
     fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
     format: Annotated[str, Meta(description=", ".join(FORMATS))] = "jpeg"

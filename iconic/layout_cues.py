@@ -13,6 +13,7 @@ from imagebatch.vision.view import View, pool
 BINS = 11
 ORIENTATIONS = 5
 SIDE = 128
+BORDER_MATCHES = 6
 _CELL_OF_PIXEL = np.add.outer(np.arange(SIDE) * GRID // SIDE * GRID, np.arange(SIDE) * GRID // SIDE)
 
 
@@ -53,17 +54,35 @@ def _focus(view: View) -> np.ndarray:
     return np.dstack([pool(np.abs(band), GRID) for band in bands]) + np.array([1e-4, 2e-3], np.float32)
 
 
+def _border(view: View) -> np.ndarray:
+    """How far each colour is from those along the frame's sides, but for the closest, which the subject may touch."""
+    colours = cv2.cvtColor(view.square(2 * GRID), cv2.COLOR_RGB2YCrCb).astype(np.float32) * np.array(
+        [1, 2.5, 2.5], "f4"
+    )
+    sides = colours[:2], colours[-2:], colours[:, :2], colours[:, -2:]
+    distances = np.sqrt(
+        [sum(np.subtract.outer(colours[..., c].ravel(), side[..., c].ravel()) ** 2 for c in range(3)) for side in sides]
+    )
+    nearest = np.partition(distances, BORDER_MATCHES, axis=2)[..., :BORDER_MATCHES].mean(2)
+    unlike = pool(np.sort(nearest, 0)[1:].sum(0).reshape(2 * GRID, -1), GRID)
+    return (unlike / (unlike.max() + 10)) ** 2
+
+
 CUES = {
     "hue": _colour(0),
     "saturation": _colour(1),
     "value": _colour(2),
     "texture": Cue(_texture, layouts.contrast),
     "focus": Cue(_focus, layouts.ratio),
+    "border": Cue(_border, layouts.coverage),
     "subject": Cue(lambda view: pool(view.seen.subject, GRID), layouts.coverage),
     "extent": Cue(lambda view: pool(view.seen.extent, GRID), layouts.coverage),
     "presence": Cue(lambda view: np.clip(0.5 + view.seen.presence / 16, 0, 1), layouts.constant),
 }
-CUE_SETS = {"paper": ("hue", "saturation", "value", "texture", "focus"), "learned": ("subject", "extent", "presence")}
+CUE_SETS = {
+    "paper": ("hue", "saturation", "value", "texture", "focus", "border"),
+    "learned": ("subject", "extent", "presence"),
+}
 
 
 def layout_features(view: View, cues: Sequence[str]) -> np.ndarray:
