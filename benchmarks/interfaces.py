@@ -20,7 +20,7 @@ from imagebatch.engine.sandbox import KEEP_MEMORY, ONE_THREAD
 from imagebatch.engine.session import start_session
 
 ROUNDS = 3
-STEADY_PHOTOS = 12_000
+STEADY_PHOTOS = 6000
 SIZE_FLAGS = [flag for size in SIZE_NAMES for flag in ("--size", size)]
 EMPTY_JOB = """from imagebatch.engine.session import start_session
 start_session().range(2).mapInArrow(lambda batches: batches, "id long").collect()"""

@@ -54,22 +54,19 @@ def thumbnails(format: str, side: int, photos: list[bytes]) -> None:
 
 
 def fidelity(photos: list[bytes]) -> None:
-    def ours(data: bytes) -> list[bytes]:
-        cropper = open_photo(data, SIZES)
-        return [cropper.render(size, cropper.focused(size, 0.5, 0.5)) for size in SIZES]
-
-    references = [
-        ImageOps.fit(Image.open(io.BytesIO(data)), size, Image.Resampling.LANCZOS) for data in photos for size in SIZES
-    ]
-    for name, make in {
-        "ours": ours,
-        "pyvips": partial(peers.vips, crop="centre"),
-        "Pillow": peers.pillow_centre,
-    }.items():
-        made = [thumbnail for data in photos for thumbnail in make(data)]  # type: ignore[operator]
-        errors = [((simplejpeg.decode_jpeg(a) - np.asarray(b, float)) ** 2).mean() for a, b in zip(made, references)]
+    """On thumbnails of the whole photo, so that nobody's choice or rounding of a box counts."""
+    makers: dict[str, Callable[..., list[bytes]]] = {
+        "ours": lambda data, sizes: [made.data for made in crop.thumbnails(data, sizes)],
+        "pyvips": peers.vips,
+        "Pillow": peers.pillow,
+    }
+    images = [Image.open(io.BytesIO(data)) for data in photos]
+    wanted = [ImageOps.contain(image, (320, 320), Image.Resampling.LANCZOS) for image in images]
+    for name, make in makers.items():
+        made = [make(data, [reference.size])[0] for data, reference in zip(photos, wanted)]
+        errors = [((simplejpeg.decode_jpeg(a) - np.asarray(b, float)) ** 2).mean() for a, b in zip(made, wanted)]
         decibels = np.mean(10 * np.log10(255**2 / np.array(errors)))
-        print(f"  centre crop by {name}: {decibels:.2f} dB from Lanczos, {np.mean(list(map(len, made))):.0f} bytes")
+        print(f"  {name}: {decibels:.2f} dB from full-size Lanczos, {np.mean(list(map(len, made))):.0f} bytes")
 
 
 def picks() -> None:

@@ -27,14 +27,16 @@ def _shrink(width: int, height: int) -> int:
     return next(factor for factor in (8, 4, 2, 1) if factor <= max(min(width / COVER[0], height / COVER[1]), 1))
 
 
-def vips(data: bytes, crop: str = "attention") -> list[bytes]:
+def vips(data: bytes, sizes: list[tuple[int, int]] = SIZES) -> list[bytes]:
     image = pyvips.Image.new_from_buffer(data, "", access="sequential")
     if (shrink := _shrink(image.width, image.height)) > 1 and data.startswith(b"\xff\xd8"):
         image = pyvips.Image.new_from_buffer(data, "", access="sequential", shrink=shrink)
     elif shrink > 1:
         image = pyvips.Image.thumbnail_buffer(data, image.width // shrink, height=image.height // shrink)
     image = image.copy_memory()
-    return [image.thumbnail_image(w, height=h, crop=crop).jpegsave_buffer(Q=QUALITY, keep="none") for w, h in SIZES]
+    return [
+        image.thumbnail_image(w, height=h, crop="attention").jpegsave_buffer(Q=QUALITY, keep="none") for w, h in sizes
+    ]
 
 
 def _drafted(data: bytes) -> Image.Image:
@@ -59,10 +61,10 @@ def smartcrop(data: bytes) -> list[bytes]:
     return made
 
 
-def pillow_centre(data: bytes) -> list[bytes]:
+def pillow(data: bytes, sizes: list[tuple[int, int]]) -> list[bytes]:
     """How smartcrop.py's users render."""
     image = _drafted(data)
-    return [_encoded(ImageOps.fit(image, size, Image.Resampling.LANCZOS)) for size in SIZES]
+    return [_encoded(ImageOps.fit(image, size, Image.Resampling.LANCZOS)) for size in sizes]
 
 
 def floor(data: bytes) -> list[bytes]:

@@ -42,7 +42,7 @@ def nights(spark: Any, photos: list[bytes], work: Path) -> None:
 
 
 def latency(spark: Any, photos: list[bytes], work: Path) -> None:
-    source = write_collection(work / "far", photos, 15_000)
+    source = write_collection(work / "far", photos, 10_000)
     crop.run_thumbnails(Job(str(source / "tag-0"), str(work / "warm"), spark), THUMBNAILS)
     local = seconds(lambda: crop.run_thumbnails(Job(str(source), str(work / "near-out"), spark), THUMBNAILS))
     job = Job(f"slow://{source}", f"slow://{work}/far-out", spark, storage=Storage({"slow": {"delay": 0.03}}))
