@@ -19,7 +19,6 @@ import crop
 import iconic
 from benchmarks import peers
 from benchmarks.common import SIZES, inputs, ratio, seconds
-from crop.api import open_photo
 from iconic import appearance, bank, copies, geometric_blur
 from iconic.picks import Shortlist, choose_picks
 from imagebatch.engine.sandbox import ONE_THREAD
