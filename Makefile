@@ -50,7 +50,7 @@ test-cluster: java dist build/seaweedfs/bin/weed ## two nights on a standalone c
 
 test-oldest: java ## the Spark tests on Spark 3.5
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
-	$(BIN)/uv pip install --quiet --python build/oldest --editable '.[dev]' 'pyspark==3.5.*'
+	$(BIN)/uv pip install --quiet --python build/oldest --editable '.[s3]' 'pyspark==3.5.*' pytest duckdb scikit-image
 	PATH="$(CURDIR)/build/oldest/bin:$$PATH" build/oldest/bin/pytest tests/jobs tests/imagebatch/engine
 
 test-wheel: java ## the wheel and the git URL, each in a clean environment
