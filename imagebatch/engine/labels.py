@@ -31,7 +31,7 @@ def read_labels(job: Job, for_testing: bool = False, columns: tuple[str, ...] = 
     rows = only_photos(list_rows(job.session(), source))
     if "split" in rows.columns:
         is_test = f.lower(f.trim(f.col("split").cast("string"))).eqNullSafe(TEST)
-        if not for_testing or not rows.where(is_test).isEmpty():
+        if not for_testing or rows.where(is_test).count():
             rows = rows.where(is_test if for_testing else ~is_test)
     with plain_errors():
         (photos,) = rows.groupBy("image_id").agg(one_uri().alias("uri")).agg(f.count("uri")).collect()[0]
