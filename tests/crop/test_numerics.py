@@ -31,7 +31,7 @@ def test_the_papers_maps_give_78_features_and_sum_to_one_or_zero():
     )
     assert box_features(portrait, np.array([[0.0, 0, 1, 1]])).shape == (1, 78)
     assert portrait.sum((1, 2)) == pytest.approx(np.ones(13), abs=1e-4)
-    assert blank.sum((1, 2)) == pytest.approx([1] * 3 + [0] * 10, abs=1e-4)
+    assert blank.sum((1, 2)) == pytest.approx([1] * 3 + [0] * 9 + [1], abs=1e-4)  # the last has a floor
     assert portrait[3, 5, 10] > 0 == portrait[3, 20, 10]  # in the face, and not
 
 
