@@ -24,7 +24,7 @@ from imagebatch.engine.job import Input, Job, Loaded, Stage
 from imagebatch.engine.mapper import OUTCOME, Recipe, Work, map_photos, partition_count
 from imagebatch.engine.parquet import read_folder
 from imagebatch.engine.run import run_stage
-from imagebatch.engine.session import cores, share
+from imagebatch.engine.session import cores, large, share
 from imagebatch.errors import BadInput, Status
 from imagebatch.settings import SourceSettings
 from imagebatch.storage.rows import PHOTO_SCHEMA
@@ -73,7 +73,7 @@ def _with_last_verdicts(shortlist: DataFrame, previous: DataFrame | None) -> Dat
     if previous is None or "tag_recipe" not in previous.columns:
         return shortlist.withColumn("before", f.lit(None).cast(from_arrow_schema(VERDICT)))
     verdicts = previous.where(f.col("tag_recipe").isNotNull()).select(*KEYS, f.struct(*VERDICT.names).alias("before"))
-    return shortlist.join(verdicts, list(KEYS), "left")
+    return shortlist.join(large(verdicts), list(KEYS), "left")
 
 
 def _cluster_tags(described: DataFrame, settings: ClusterSettings, context: Context) -> DataFrame:

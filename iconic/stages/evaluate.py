@@ -13,6 +13,7 @@ from imagebatch.engine.context import Context
 from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos, read_labels
 from imagebatch.engine.parquet import read_folder
+from imagebatch.engine.session import large
 from imagebatch.errors import BadInput
 from imagebatch.storage.runs import find_run
 from imagebatch.storage.urls import absolute
@@ -35,7 +36,7 @@ def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
     labels = read_labels(job, for_testing=True, columns=("truth",))
     truth = labels.select("image_id", f.explode("tags").alias("tag"), f.lower("truth").alias("truth"))
     manifest = read_folder(job.session(), job.storage, run.manifest, ("image_id", "tag", "cluster", "is_iconic"))
-    joined = truth.join(manifest, ["image_id", "tag"]).dropna(subset="truth")
+    joined = truth.join(large(manifest), ["image_id", "tag"]).dropna(subset="truth")
     rows = pd.DataFrame(joined.collect(), columns=joined.columns)
     if rows.empty:
         raise BadInput(f"no id and tag of {job.input} is in {run.manifest}")

@@ -17,7 +17,7 @@ from imagebatch.engine.batches import conform, whole_groups
 from imagebatch.engine.context import Context
 from imagebatch.engine.journal import Journal
 from imagebatch.engine.sandbox import Analyser, analyse_all
-from imagebatch.engine.session import cores, share
+from imagebatch.engine.session import cores, large, share
 from imagebatch.errors import RETRIED, BadPhoto, Status
 from imagebatch.hashing import digest, fingerprint
 from imagebatch.storage.fetch import Fetched, fetch
@@ -79,7 +79,7 @@ def map_photos(wanted: DataFrame, work: Work, previous: DataFrame | None, contex
         [*(field.with_nullable(True) for field in kept), *OUTCOME, *work.results, ("reused", pa.bool_())]
     )
     if previous is not None:
-        wanted = wanted.join(_last_results(previous, work), list(work.keys), "left")
+        wanted = wanted.join(large(_last_results(previous, work)), list(work.keys), "left")
     # A shard's photos stay together and in order. Hashing spreads the rest, and with them the changed ones.
     place = f.regexp_replace("uri", PLACE_IN_SHARD, "")
     rows = wanted.repartition(partition_count(wanted, context), place).sortWithinPartitions("uri", *work.keys)

@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from imagebatch.engine import journal
 from imagebatch.engine.batches import to_batches
 from imagebatch.engine.parquet import parquet_bytes, parquet_files, read_files
-from imagebatch.engine.session import map_items, plain_errors
+from imagebatch.engine.session import large, map_items, plain_errors
 from imagebatch.hashing import signed
 from imagebatch.report.page import without_photos
 from imagebatch.storage.folders import MARKER
@@ -69,7 +69,7 @@ def _sweep(spark: SparkSession, output: Output, roots: list[str], kept: Collecti
         # By name alone, so that an output that was moved or mounted elsewhere keeps its files.
         name = f"substring_index({FILE}, '/', -1) AS name"
         used = read_files(spark, storage, tables, [FILE]).selectExpr(name)
-        unused = unused.selectExpr(FILE, name).join(used, "name", "left_anti").select(FILE)
+        unused = unused.selectExpr(FILE, name).join(large(used), "name", "left_anti").select(FILE)
     return (unused if dry_run else unused.mapInArrow(remove, unused.schema)).count()  # type: ignore[arg-type]
 
 

@@ -76,6 +76,11 @@ def _is_classic(spark: SparkSession) -> bool:
     return ".connect." not in type(spark).__module__
 
 
+def large(rows: DataFrame) -> DataFrame:
+    """For a join. Spark takes what workers make from a list to be as small as the list, and would broadcast it."""
+    return rows.hint("merge")
+
+
 def quoted(name: str) -> Column:
     """A column whose name a user chose."""
     return functions.col("`" + name.replace("`", "``") + "`")
