@@ -19,6 +19,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from imagebatch import errors
 
 CONNECT_CORES = 8  # a Connect server does not say how many it has
+# The JVM only moves references. Its optimising compiler would take more from the workers' cores than it gives back.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 NO_JAVA = (
     "Spark needs Java 17 or later: `sudo apt-get install default-jre-headless` on Debian or Ubuntu, "
     "`sudo dnf install java-21-openjdk-headless` on Fedora, `brew install --cask temurin@21` on macOS"
@@ -37,6 +39,7 @@ def start_session(properties: Mapping[str, str] | None = None, verbose: bool = F
         os.environ.setdefault("PYSPARK_PYTHON", properties.get("spark.pyspark.python", sys.executable))
         if not verbose:
             os.environ.setdefault("LOG4J_CONFIGURATION_FILE", str(Path(__file__).with_name("log4j2.properties")))
+        os.environ.setdefault("SPARK_SUBMIT_OPTS", QUICK_JVM)
         SparkContext._ensure_initialized(conf=SparkConf().setAll(list(properties.items())))  # type: ignore[arg-type]
         properties = _defaults(dict(SparkConf().getAll()) | properties, verbose) | properties
     if not verbose:
