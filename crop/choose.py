@@ -7,7 +7,7 @@ import numpy as np
 
 from crop.candidates import is_in_shape, largest_window, sweep, window_around
 from crop.energy import energy_maps
-from crop.features import box_features
+from crop.features import BoxFeatures
 from crop.guard import Guard
 from crop.model import CropModel
 from crop.settings import CropSettings, category_of
@@ -51,8 +51,8 @@ class Chooser:
         self.width, self.height = view.photo.width, view.photo.height
 
     @cached_property
-    def maps(self) -> np.ndarray:
-        return energy_maps(self.view, self.model.cues)
+    def features(self) -> BoxFeatures:
+        return BoxFeatures(energy_maps(self.view, self.model.cues), self.model.statistics)
 
     @cached_property
     def guard(self) -> Guard:
@@ -63,7 +63,7 @@ class Chooser:
         boxes = sweep(self.width, self.height, aspect, self.settings.step, self.settings.smallest)
         boxes = boxes[boxes[:, 2] >= min(least_width, boxes[0, 2])]
         fractions = boxes / (self.width, self.height, self.width, self.height)
-        features = box_features(self.maps, fractions, self.model.statistics)
+        features = self.features(fractions)
         costs = self.guard.costs(fractions) if self.model.is_guarded else {}
         return Scores(boxes, features, self.regressor.predict(features), costs)
 

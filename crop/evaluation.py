@@ -42,7 +42,7 @@ def judge_photo(
             "second labeller": overlap(others, crop).mean() if others else np.nan,
         }
         for name, chooser in choosers.items():
-            chooser.maps = next(iter(choosers.values())).maps  # the models differ only in their regressors
+            chooser.features = next(iter(choosers.values())).features  # the models differ only in their regressors
             scores = chooser.score(aspect)
             record[name] = float(overlap(scores.boxes[scores.total.argmax()], crop))
         records.append(record)

@@ -36,7 +36,7 @@ def contributions(chooser: Chooser, scores: Scores, winner: int) -> dict[str, fl
 def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: float) -> Figure:
     chooser, chosen = cropper.chooser, cropper.choose(size)
     scores = chooser.score(size, size[0])
-    maps = dict(zip((name for cue in chooser.model.cues for name in CUES[cue].names), chooser.maps))
+    maps = dict(zip((name for cue in chooser.model.cues for name in CUES[cue].names), chooser.features.maps))
     if chooser.model.is_guarded:
         maps |= {"text": chooser.guard.layers[..., 1], "ink on a plain ground": chooser.guard.layers[..., 2]}
     map_rows = -(-len(maps) // MAPS_A_ROW)

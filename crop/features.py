@@ -10,20 +10,35 @@ MOMENTS = 3  # these first statistics need no sorting
 BUCKETS = 32
 
 
-def box_features(maps: np.ndarray, boxes: np.ndarray, statistics: int = len(STATISTICS)) -> np.ndarray:
-    """(boxes, maps * statistics) float32, from (maps, side, side) energies and (boxes, 4) fractions.
+class BoxFeatures:
+    """Of one photo's (maps, side, side) energies. `statistics` is 3 or 6."""
 
-    `statistics` is 3 or 6. The moments count a cut cell in part; the others take the cells nearest the box.
-    """
-    cells = np.ascontiguousarray(np.concatenate([maps, maps * maps]).transpose(1, 2, 0))
-    sums = box_sums(summed_area(cells), boxes)
-    means = sums / (boxes[:, 2:3] * boxes[:, 3:] * maps[0].size)
-    features = np.empty((len(boxes), len(maps), statistics), np.float32)
-    features[..., 0], features[..., 1] = sums[:, : len(maps)], means[:, : len(maps)]
-    features[..., 2] = np.maximum(means[:, len(maps) :] - means[:, : len(maps)] ** 2, 0)
-    if statistics > MOMENTS:
-        features[..., MOMENTS:] = _order_statistics(maps, maps.reshape(len(maps), -1).argsort(1), boxes)
-    return features.reshape(len(boxes), -1)
+    def __init__(self, maps: np.ndarray, statistics: int = len(STATISTICS)) -> None:
+        self.maps, self.statistics = maps, statistics
+        self.table = summed_area(np.concatenate([maps, maps * maps]).transpose(1, 2, 0).copy())
+
+    def __call__(self, boxes: np.ndarray) -> np.ndarray:
+        """(boxes, maps * statistics) float32, from (boxes, 4) fractions.
+
+        The moments count a cut cell in part; the others take the cells nearest the box.
+        """
+        maps = self.maps
+        features = np.empty((len(boxes), len(maps), self.statistics), np.float32)
+        _fill_moments(features, box_sums(self.table, boxes), boxes, maps[0].size)
+        if self.statistics > MOMENTS:
+            features[..., MOMENTS:] = _order_statistics(maps, maps.reshape(len(maps), -1).argsort(1), boxes)
+        return features.reshape(len(boxes), -1)
+
+
+@compiled
+def _fill_moments(features: np.ndarray, sums: np.ndarray, boxes: np.ndarray, cells: int) -> None:
+    layers = features.shape[1]
+    for index in range(len(boxes)):
+        each = 1 / (boxes[index, 2] * boxes[index, 3] * cells)
+        for layer in range(layers):
+            mean = sums[index, layer] * each
+            features[index, layer, 0], features[index, layer, 1] = sums[index, layer], mean
+            features[index, layer, 2] = max(sums[index, layers + layer] * each - mean * mean, 0)
 
 
 @compiled

@@ -9,7 +9,7 @@ import numpy as np
 
 from crop.candidates import is_in_shape, sweep
 from crop.energy import CUE_SETS, energy_maps
-from crop.features import MOMENTS, STATISTICS, box_features
+from crop.features import MOMENTS, STATISTICS, BoxFeatures
 from crop.model import CropModel, Regressor
 from crop.settings import GENERAL, category_of
 from imagebatch.cells import Row
@@ -57,7 +57,7 @@ def sample_photo(cue_set: str, view: View, rows: list[Row]) -> Samples | None:
         boxes.append(random.choice(candidates, len(slots), p=chances / chances.sum()))
         overlaps.append(overlap(boxes[-1], crop))
     fractions = np.concatenate(boxes) / (width, height, width, height)
-    features = box_features(energy_maps(view, CUE_SETS[cue_set]), fractions, STATISTIC_COUNTS[cue_set])
+    features = BoxFeatures(energy_maps(view, CUE_SETS[cue_set]), STATISTIC_COUNTS[cue_set])(fractions)
     return Samples(features, np.concatenate(overlaps), category_of(max(row["category"] or "" for row in rows)))
 
 

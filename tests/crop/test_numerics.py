@@ -6,7 +6,7 @@ from sklearn.svm import SVR
 from crop import fit
 from crop.candidates import largest_window, sweep
 from crop.energy import CUE_SETS, CUES, energy_maps
-from crop.features import box_features
+from crop.features import BoxFeatures
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View
 from tests.support.pictures import ball_on_lawn
@@ -18,7 +18,7 @@ def test_statistics_match_brute_force():
     maps[1], maps[2] = maps[1] > 0.7, 0  # ties, and an empty map
     for _ in range(200):
         (left, right), (top, bottom) = (np.sort(random.choice(25, 2, replace=False)) for _ in range(2))
-        found = box_features(maps, np.array([[left, top, right - left, bottom - top]]) / 24).reshape(3, 6)
+        found = BoxFeatures(maps)(np.array([[left, top, right - left, bottom - top]]) / 24).reshape(3, 6)
         for values, row in zip(maps[:, top:bottom, left:right], found):
             median = np.quantile(values, 0.5, method="lower")
             expected = values.sum(), values.mean(), values.var(), median, values.min(), values.max()
@@ -29,7 +29,7 @@ def test_the_papers_maps_give_78_features_and_sum_to_one_or_zero():
     portrait, blank = (
         energy_maps(View(decode(p)), CUE_SETS["paper"]) for p in (data.astronaut(), np.zeros((9, 9, 3), "u1"))
     )
-    assert box_features(portrait, np.array([[0.0, 0, 1, 1]])).shape == (1, 78)
+    assert BoxFeatures(portrait)(np.array([[0.0, 0, 1, 1]])).shape == (1, 78)
     assert portrait.sum((1, 2)) == pytest.approx(np.ones(13), abs=1e-4)
     assert blank.sum((1, 2)) == pytest.approx([1] * 3 + [0] * 9 + [1], abs=1e-4)  # the last has a floor
     assert portrait[3, 5, 10] > 0 == portrait[3, 20, 10]  # in the face, and not
