@@ -30,4 +30,4 @@ def _has_size(size: str, table: pa.Table) -> pa.ChunkedArray:
 
 
 def layout(first_size: str) -> Layout:
-    return Layout("crop", PREVIEW_SIDE, partial(_has_size, first_size), _tally, _sample)
+    return Layout("crop", "size", PREVIEW_SIDE, partial(_has_size, first_size), _tally, _sample)

@@ -57,5 +57,5 @@ def _picks_tally(table: pa.Table) -> Counter[Any]:
     )
 
 
-RANKED = Layout("iconic", PREVIEW_SIDE, _is_first_row, _ranked_tally, _ranked_sample)
-PICKS = Layout("iconic", PREVIEW_SIDE, _is_first_row, _picks_tally, _picks_sample)
+RANKED = Layout("iconic", "tag", PREVIEW_SIDE, _is_first_row, _ranked_tally, _ranked_sample)
+PICKS = Layout("iconic", "tag", PREVIEW_SIDE, _is_first_row, _picks_tally, _picks_sample)

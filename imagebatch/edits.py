@@ -13,9 +13,13 @@ class Edit(NamedTuple):
     numbers: tuple[float, ...]
     version: str | None
 
+    @property
+    def scope_column(self) -> str | None:
+        return None if not self.scope else "size" if self.action == "box" else "tag"
+
     def cells(self) -> list[str]:
         """As a row of the table."""
-        tag, size = ("", self.scope) if self.action == "box" else (self.scope, "")
+        tag, size = (self.scope if self.scope_column == column else "" for column in ("tag", "size"))
         numbers = [f"{number:.10g}" for number in self.numbers] + [""] * (4 - len(self.numbers))
         return [self.image_id, self.action, tag, size, *numbers, self.version or ""]
 

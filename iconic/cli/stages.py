@@ -24,7 +24,7 @@ NOTABLE = {
     "banned": "banned",
     "not_photos": "other files",
     "overrides_not_applied": "overrides not applied",
-    "overrides_unmatched": "overrides for photos not here",
+    "overrides_unmatched": "overrides that match no row",
 }
 
 

@@ -23,6 +23,7 @@ class Layout:
     """How a stage's manifest is counted and shown."""
 
     package: str  # holds templates/STAGE.html
+    scope: str  # the column that tells a photo's rows apart
     preview_side: int
     is_first_row: Callable[[pa.Table], pa.ChunkedArray]  # true for one row of each photo
     tally: Tally
@@ -81,14 +82,12 @@ CHANGES = Survey(
 
 
 def manifest_survey(layout: Layout, overrides: Overrides) -> Survey:
-    edited = sorted({edit.image_id for edit in overrides.edits.values()})
+    edited = pa.array({edit.image_id for edit in overrides.edits.values()}, pa.string())
 
     def tally(table: pa.Table) -> Counter[Any]:
         photos = table.select(["status", "stale"]).filter(layout.is_first_row(table))
         counts = value_counts(photos["status"], "status") + layout.tally(table)
-        counts += value_counts(
-            table["image_id"].filter(pc.is_in(table["image_id"], pa.array(edited, pa.string()))), "edited"
-        )
+        counts += _matches(table.filter(pc.is_in(table["image_id"], edited)), layout, overrides)
         reused = {"rows_reused": count(table["reused"]), "rows_computed": count(pc.invert(table["reused"]))}
         return counts + Counter(rows=len(table), stale=count(photos["stale"]), **reused)
 
@@ -97,6 +96,17 @@ def manifest_survey(layout: Layout, overrides: Overrides) -> Survey:
         return first_of_each(table.filter(failed), "status", EXAMPLES)
 
     return Survey(tally, {"failures": failures, "shown": layout.sample})
+
+
+def _matches(rows: pa.Table, layout: Layout, overrides: Overrides) -> Counter[Any]:
+    """The edits that name one of these rows: its photo and, where this stage's rows have one, its tag or size."""
+    named = set(zip(rows["image_id"].to_pylist(), rows[layout.scope].to_pylist()))
+    ids = {image_id for image_id, _ in named}
+    return Counter(
+        ("edited", key)
+        for key, edit in overrides.edits.items()
+        if ((edit.image_id, edit.scope) in named if edit.scope_column == layout.scope else edit.image_id in ids)
+    )
 
 
 def manifest_counts(summary: Summary, overrides: Overrides, other_files: int) -> dict[str, Any]:
@@ -111,9 +121,7 @@ def manifest_counts(summary: Summary, overrides: Overrides, other_files: int) ->
         "failures": failures,
         "banned": statuses.get(Status.BANNED, 0),
         "not_photos": not_photos + other_files,
-        "overrides_unmatched": sum(
-            ("edited", edit.image_id) not in summary.counts for edit in overrides.edits.values()
-        ),
+        "overrides_unmatched": sum(("edited", key) not in summary.counts for key in overrides.edits),
     }
     always = dict.fromkeys(("stale", "rows", "rows_reused", "rows_computed"), 0)
     return (

@@ -73,11 +73,12 @@ def test_tags_columns_and_eligibility_flow_through_all_three_stages(job, sample,
 def test_pins_bans_the_shortlist_and_a_background_of_ones_own(job, sample, tmp_path):
     ranked = iconic.run_rank(job(sample / "coffee", tmp_path / "r"))
     best = by_id(tmp_path / "r")["rank"].idxmin()
-    (tmp_path / "o.csv").write_text(f"image_id,action,tag\nstray-1.jpg,pin,coffee\n{best},ban,\n")
+    (tmp_path / "o.csv").write_text(f"image_id,action,tag\nstray-1.jpg,pin,coffee\n{best},ban,\n01.jpg,ban,cofee\n")
     settings = iconic.ClusterSettings(shortlist=6, cues="paper", background=str(write_photos(tmp_path / "general", 25)))
     iconic.run_cluster(job(ranked.url, overrides=str(tmp_path / "o.csv")), settings)
     rows = by_id(tmp_path / "out")
     assert rows.loc["stray-1.jpg", "is_iconic"] and rows.loc[best, "left_out"] == "banned"
+    assert record(tmp_path / "out")["counts"]["overrides_unmatched"] == 1
     assert set(rows[rows["rank"] > 6].drop("stray-1.jpg", errors="ignore")["left_out"]) == {"off_shortlist"}
     with pytest.raises(BadInput, match="made with --cues paper"):
         iconic.run_cluster(job(ranked.url), iconic.ClusterSettings(background=str(tmp_path / "out" / "background.npz")))

@@ -120,6 +120,7 @@ def test_overrides_outlast_a_refresh_but_not_a_changed_photo(job, tmp_path):
         "001.jpg,focus,,1,0.5",
         "002.jpg,ban",
         "003.jpg,box,32x32,99,0,40,40",
+        "004.jpg,box,33x33,5,6,40,40",
         "no,ban",
     ]
     table.write_text("image_id,action,size,x,y,w,h\n" + "".join(f"things/{row}\n" for row in rows))
@@ -140,7 +141,7 @@ def test_overrides_outlast_a_refresh_but_not_a_changed_photo(job, tmp_path):
         "model",
         "focus",
     ]
-    assert (counts["banned"], counts["overrides_not_applied"], counts["overrides_unmatched"]) == (1, 2, 1)
+    assert (counts["banned"], counts["overrides_not_applied"], counts["overrides_unmatched"]) == (1, 2, 2)
 
 
 def test_forgetting_leaves_no_trace_and_lasts(job, tmp_path, capsys):
