@@ -1,6 +1,6 @@
 """From a source to a DataFrame with one row a photo. Workers do the listing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -61,13 +61,14 @@ def list_rows(spark: SparkSession, source: Source, limit: int = 0) -> DataFrame:
     schema = pa.schema([*PHOTO_SCHEMA, *to_arrow_schema(from_arrow_schema(carried, prefer_timestamp_ntz=True))])
     parts, source = source.parts, replace(source, parts=[])
 
-    def batches(part: Part) -> Iterator[pa.RecordBatch]:
-        rows = source.rows(part)
-        return to_batches(islice((row for row in rows if row["kind"] != Kind.OTHER), limit) if limit else rows, schema)
+    def first_photos(parts: Sequence[Part]) -> Iterator[pa.RecordBatch]:
+        """The worker stops by itself. Spark's `limit` would hang up on it, and it would print a trace."""
+        photos = (row for part in parts for row in source.rows(part) if row["kind"] != Kind.OTHER)
+        return to_batches(islice(photos, limit), schema)
 
     if limit:
-        return map_items(spark, parts, batches, schema, partitions=1).limit(limit)
-    return map_items(spark, parts, batches, schema)
+        return map_items(spark, [parts], first_photos, schema)
+    return map_items(spark, parts, lambda part: to_batches(source.rows(part), schema), schema)
 
 
 def _spark_type(kind: pa.DataType) -> pa.DataType:

@@ -108,11 +108,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def map_items(
-    spark: SparkSession,
-    items: Sequence[Any],
-    batches: Callable[[Any], Iterator[pa.RecordBatch]],
-    schema: pa.Schema,
-    partitions: int | None = None,
+    spark: SparkSession, items: Sequence[Any], batches: Callable[[Any], Iterator[pa.RecordBatch]], schema: pa.Schema
 ) -> DataFrame:
     """The rows that workers make from each of a list of items, such as files."""
     shared = share(spark, list(items))
@@ -122,5 +118,5 @@ def map_items(
             for number in batch.column(0).to_pylist():
                 yield from batches(shared.value[number])
 
-    tasks = max(min(len(items), partitions or max(cores(spark), len(items) // 16)), 1)
+    tasks = max(min(len(items), max(cores(spark), len(items) // 16)), 1)
     return spark.range(0, len(items), 1, tasks).mapInArrow(run, from_arrow_schema(schema, prefer_timestamp_ntz=True))  # type: ignore[arg-type]

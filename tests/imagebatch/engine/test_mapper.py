@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pyarrow as pa
 import pytest
 
@@ -5,19 +7,20 @@ from imagebatch import Context, Storage, read_source
 from imagebatch.engine.batches import whole_groups
 from imagebatch.engine.guards import check_health
 from imagebatch.engine.mapper import Work, map_photos
-from imagebatch.engine.parquet import write_folders
+from imagebatch.engine.parquet import read_folder, write_folders
 from imagebatch.errors import Withheld
 from imagebatch.report.survey import Survey, value_counts
 from imagebatch.settings import RunSettings
 from tests.support.hazards import Hazard
+
+LENGTHS = Work(pa.schema([("length", pa.int64())]), Hazard())
 
 
 def mapped(spark, folder, **orders):
     folder.mkdir()
     for name, order in ({f"fine-{number}": "fine" for number in range(20)} | orders).items():
         (folder / f"{name}.jpg").write_text(order)
-    work = Work(pa.schema([("length", pa.int64())]), Hazard())
-    return map_photos(read_source(spark, folder), work, None, Context(photo_timeout=1, partitions=2))
+    return map_photos(read_source(spark, folder), LENGTHS, None, Context(photo_timeout=1, partitions=2))
 
 
 def test_a_photo_that_crashes_or_hangs_is_quarantined_and_the_rest_finish(spark, tmp_path):
@@ -72,3 +75,13 @@ def test_guards(now, before, flag):
             check_health(now, before, RunSettings())
     else:
         check_health(now, before, RunSettings())
+
+
+def test_last_nights_manifest_is_never_broadcast(spark, tmp_path):
+    """Spark cannot tell how large it is, and a broadcast would gather it on the driver."""
+    nothing = Survey(lambda table: Counter(), {})
+    write_folders(mapped(spark, tmp_path / "in"), Storage(), {str(tmp_path / "out"): lambda table: table}, nothing)
+    previous = read_folder(spark, Storage(), str(tmp_path / "out"))
+    rows = map_photos(read_source(spark, tmp_path / "in"), LENGTHS, previous, Context())
+    assert [row.reused for row in rows.collect()] == [True] * 20
+    assert "Broadcast" not in rows._jdf.queryExecution().executedPlan().toString()
