@@ -24,6 +24,16 @@ ENVIRONMENT = ACTIVATED | {
     "SPARK_SCALA_VERSION": "2.13",
 }
 PHOTOS = 1500
+EAGER_TWINS = {
+    "speculation.quantile": 0.1,
+    "speculation.multiplier": 0,
+    "speculation.efficiency.enabled": "false",
+    "scheduler.minRegisteredResourcesRatio": 1,
+    "cores.max": 2,
+    "eventLog.enabled": "true",
+    "eventLog.compress": "false",
+    "eventLog.rolling.enabled": "false",
+}
 
 
 @pytest.fixture
@@ -71,24 +81,19 @@ def bucket(start, tmp_path):
     return storage
 
 
-def test_two_nights_with_a_worker_killed(start, bucket, job, tmp_path):
+def test_two_nights_with_a_worker_killed_and_tasks_run_twice(start, bucket, job, tmp_path):
     port, spark_class = free_port(), Path(pyspark.__path__[0], "bin", "spark-class")
-    master, loopback = f"spark://127.0.0.1:{port}", ("--host", "127.0.0.1", "--webui-port", 0)
-    start("master", spark_class, "org.apache.spark.deploy.master.Master", *loopback, "--port", port)
-    sized = "--cores", 1, "--memory", "1g"
-    workers = [
-        start(
-            name,
-            spark_class,
-            "org.apache.spark.deploy.worker.Worker",
-            *loopback,
-            *sized,
-            "--work-dir",
-            tmp_path / name,
-            master,
-        )
-        for name in ("worker-0", "worker-1")
-    ]
+    master = f"spark://127.0.0.1:{port}"
+
+    def daemon(name, role, host, *flags):
+        main_class = f"org.apache.spark.deploy.{role.lower()}.{role}"
+        return start(name, spark_class, main_class, "--host", host, "--webui-port", 0, *flags)
+
+    def worker(name, host="127.0.0.1"):
+        return daemon(name, "Worker", host, "--cores", 1, "--memory", "1g", "--work-dir", tmp_path / name, master)
+
+    daemon("master", "Master", "127.0.0.1", "--port", port)
+    workers = [worker("worker-0"), worker("worker-1")]
     source = write_photos(tmp_path / "in", PHOTOS)
     bucket.pipe({f"photos/in/things/{path.name}": path.read_bytes() for path in source.rglob("*.jpg")}, batch_size=16)
     (tmp_path / "settings.toml").write_text(
@@ -96,14 +101,15 @@ def test_two_nights_with_a_worker_killed(start, bucket, job, tmp_path):
         f'[storage.s3]\nendpoint_url = "{bucket.endpoint_url}"\nkey = "{KEY}"\nsecret = "{SECRET}"\n'
     )
 
-    def night(name):
+    def night(name, more=None):
         spark = {
             "executor.cores": 1,
             "executor.memory": "1g",
             "ui.enabled": "false",
             "pyspark.driver.python": BIN / "python",
+            "sql.shuffle.partitions": 4,
         }
-        flags = [f"--conf=spark.{key}={value}" for key, value in (spark | {"sql.shuffle.partitions": 4}).items()]
+        flags = [f"--conf=spark.{key}={value}" for key, value in (spark | (more or {})).items()]
         flags += ["--master", master, "--properties-file", "conf/spark-cluster.conf", "jobs/refresh_thumbnails.py"]
         flags += ["--config", tmp_path / "settings.toml", "--input", "s3://photos/in", "--output", "s3://photos/out"]
         return start(name, "spark-submit", *flags, "--partitions", 6, cwd=ROOT / "dist")
@@ -132,8 +138,12 @@ def test_two_nights_with_a_worker_killed(start, bucket, job, tmp_path):
     bucket.pipe_file("photos/in/things/000.jpg", small_photo(9999))
     (source / "things/001.jpg").unlink()
     bucket.rm_file("photos/in/things/001.jpg")
-    second, counts = published(night("second"), "second")
+    worker("worker-2", "localhost")  # Spark puts a task's twin only on a host of another name
+    (events := tmp_path / "events").mkdir()
+    second, counts = published(night("second", EAGER_TWINS | {"eventLog.dir": events}), "second")
+    (event_log,) = events.glob("app-*")
+    assert '"Speculative":true' in event_log.read_text()
     assert (counts["rows_computed"], counts["changed"], counts["removed"]) == (1, 1, 1)
     assert second["url"][1:].tolist() == first["url"][2:].tolist()
-    logs = [*tmp_path.glob("[fmw]*.log"), tmp_path / "second.log", *tmp_path.glob("worker-*/*/*/stderr")]
+    logs = [*tmp_path.glob("[fmw]*.log"), tmp_path / "second.log", event_log, *tmp_path.glob("worker-*/*/*/stderr")]
     assert not any(SECRET in log.read_text() for log in logs)
