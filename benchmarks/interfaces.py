@@ -14,13 +14,15 @@ import crop
 import iconic
 from benchmarks.common import SIZE_NAMES, SIZES, inputs, ratio, seconds, varied, write_collection
 from benchmarks.memory import worker_megabytes
+from iconic import bank
 from iconic.analysers import Describer
+from iconic.tag_rows import TagClusterer
 from imagebatch import Job
 from imagebatch.engine.sandbox import KEEP_MEMORY, ONE_THREAD
 from imagebatch.engine.session import start_session
 
 ROUNDS = 3
-STEADY_PHOTOS = 6000
+STEADY_PHOTOS, TAG_PHOTOS = 6000, 250
 SIZE_FLAGS = [flag for size in SIZE_NAMES for flag in ("--size", size)]
 EMPTY_JOB = """from imagebatch.engine.session import start_session
 start_session().range(2).mapInArrow(lambda batches: batches, "id long").collect()"""
@@ -55,14 +57,21 @@ def start_up(folder: str, work: Path) -> None:
         print(f"{name}, 100 photos: {median(ours):.1f} s; over an empty job: {ratio(ours, empty)}")
 
 
-def plain(stage: str, output: Path, path: Path) -> None:
+def plain(stage: str, output: Path, tag: Path) -> None:
+    """A stage's work on one tag's photos, with no manifest, journal, changes or report."""
+    paths = sorted(tag.iterdir())
     if stage == "rank":
-        iconic.find_subject(path)
+        for path in paths:
+            iconic.find_subject(path)
     elif stage == "cluster":
-        Describer(("embedding",))(path.read_bytes(), [{"x": 50, "y": 50, "w": 300, "h": 250}])
+        row = {"image_id": "", "probability": 1.0, "eligible": True, "pinned": False, "before": None}
+        describe, subject = Describer(("embedding",)), {"x": 50, "y": 50, "w": 300, "h": 250}
+        rows = [row | describe(path.read_bytes(), [subject])[0] for path in paths]
+        TagClusterer(bank.Bank.from_file(bank.load_file("learned")), iconic.ClusterSettings())(rows)
     else:
-        for made in crop.thumbnails(path, SIZES):
-            (output / f"{path.stem}-{made.width}.jpg").write_bytes(made.data)
+        for path in paths:
+            for made in crop.thumbnails(path, SIZES, candidates=crop.ThumbnailSettings().candidates):
+                (output / f"{path.stem}-{made.width}.jpg").write_bytes(made.data)
 
 
 def steady_state(folder: str, work: Path) -> None:
@@ -73,7 +82,9 @@ def steady_state(folder: str, work: Path) -> None:
     )
     print(f"a worker and its sandbox, on 12 MP photos: {worker_megabytes():.0f} MB")
     photos, cores = varied(folder, 500), spark.sparkContext.defaultParallelism
-    few, many = (write_collection(work / str(count), photos, count, 250) for count in (1000, 1000 + STEADY_PHOTOS))
+    few, many = (
+        write_collection(work / str(count), photos, count, TAG_PHOTOS) for count in (1000, 1000 + STEADY_PHOTOS)
+    )
 
     def stages(source: Path) -> dict[str, float]:
         output = tempfile.mkdtemp(dir=work)
@@ -84,13 +95,13 @@ def steady_state(folder: str, work: Path) -> None:
         }
 
     stages(few)
-    base, full, paths = stages(few), stages(many), sorted(many.rglob("*.jpg"))[:STEADY_PHOTOS]
+    base, full, tags = stages(few), stages(many), sorted(many.iterdir())[: STEADY_PHOTOS // TAG_PHOTOS]
     os.environ.update(ONE_THREAD | KEEP_MEMORY)
     with get_context("spawn").Pool(cores) as processes:
         for stage in base:
             do = partial(plain, stage, Path(tempfile.mkdtemp(dir=work)))
-            processes.map(do, paths[:200], 10)
-            alone, added = seconds(partial(processes.map, do, paths, 50)), full[stage] - base[stage]
+            processes.map(do, tags[:cores], 1)
+            alone, added = seconds(partial(processes.map, do, tags, 1)), full[stage] - base[stage]
             print(f"{stage}: {STEADY_PHOTOS / added / cores:.0f} a core-second, {alone / added:.0%} of plain processes")
 
 
