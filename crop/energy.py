@@ -91,6 +91,7 @@ CUES = {
     "contrast": Cue(("light contrast", "colour contrast"), _contrast),
     "subject": Cue(("subject", "extent"), lambda view: [pool(view.seen.subject, GRID), pool(view.seen.extent, GRID)]),
     "face": Cue(("face",), lambda view: [pool(view.seen.face, GRID) + 0.002]),  # the floor drowns noise
+    "interest": Cue(("interest",), lambda view: [cv2.resize(view.seen.interest, (GRID, GRID))]),
 }
 CUE_SETS = {
     "paper": ("spatial", "haar_faces", "interest_points", "itti_koch", "any_contrast"),

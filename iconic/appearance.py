@@ -36,8 +36,8 @@ def full_embedding(view: View, subject: Box) -> np.ndarray:
     size = view.photo.width, view.photo.height
     x, y, w, h = subject.fractions(*size)
     near = Box.from_fractions((x - CONTEXT * w, y - CONTEXT * h, w + 2 * CONTEXT * w, h + 2 * CONTEXT * h), *size)
-    whole = network.look(flatten(view.squeezed), embed=True).embedding
-    close = network.look(cv2.flip(view.square(network.SIDE, near), 1), embed=True).embedding
+    whole = network.embed(flatten(view.squeezed))
+    close = network.embed(cv2.flip(view.square(network.SIDE, near), 1))
     return WHOLE_PHOTO_WEIGHT * unit(whole) + unit(close)
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from imagebatch.vision.network import INTEREST_SIDE, MAP_SIDE, SIDE
 from training.data import training_labels
 from training.lettering import Lettering
 
-SIDE = 192
-MAP_SIDE = 48
 SUBJECT, EXTENT, FACE, TEXT = range(4)
+TAUGHT = "taught.npz"  # the teacher's maps
 UNKNOWN = -1.0
 SMALLEST_FACE = 0.035
 
@@ -27,6 +27,7 @@ class Example:
     maps: np.ndarray  # (maps, MAP_SIDE, MAP_SIDE); UNKNOWN where nobody labelled them
     has_subject: float
     faces: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # in fractions of the side
+    interest: np.ndarray = field(default_factory=lambda: np.full((INTEREST_SIDE, INTEREST_SIDE), UNKNOWN, np.float32))
 
     def face_reach(self) -> np.ndarray:
         """Five maps: the cells from each cell to its face's four edges, and a weight that sums to one a face."""
@@ -41,27 +42,34 @@ class Example:
 
 
 class Examples:
-    """An endless, seeded stream drawn from the subject and face photos."""
+    """An endless, seeded stream drawn from the subject and face photos, and from those that the teacher labelled."""
 
-    def __init__(self, data: Path, held_out: bool = False, seed: int = 0) -> None:
+    def __init__(self, data: Path, held_out: bool = False, seed: int = 0, taught: Path | None = None) -> None:
         self.random = np.random.default_rng(seed)
         self.lettering = Lettering(self.random)
         subjects = training_labels(data / "subjects").query("held_out == @held_out")
         faces = training_labels(data / "faces").query("held_out == @held_out")
         self.subjects = [
-            (_read(data / "subjects" / image), _read(data / "subjects" / mask)[..., 0].copy())
+            (read(data / "subjects" / image), read(data / "subjects" / mask)[..., 0].copy())
             for image, mask in subjects.dropna(subset="mask")[["image", "mask"]].to_numpy()
         ]
         empty = subjects[subjects["mask"].isna()]
         rooms = empty[empty["source"] == "sun-indoor"]  # clutter is the hard case, so it is drawn twice as often
-        self.scenes = [_read(data / "subjects" / image) for image in [*empty["image"], *rooms["image"]]]
+        self.scenes = [read(data / "subjects" / image) for image in [*empty["image"], *rooms["image"]]]
         self.faces = [
-            (_read(data / "faces" / str(image)), rows[["x", "y", "w", "h"]].to_numpy(float))
+            (read(data / "faces" / str(image)), rows[["x", "y", "w", "h"]].to_numpy(float))
             for image, rows in faces.groupby("image")
         ]
+        self.lessons = []
+        if taught:
+            columns = (np.load(taught)[name] for name in ("names", "held_out", "subject", "interest"))
+            for name, is_held_out, subject, interest in zip(*columns):
+                if is_held_out == held_out:  # crops are wanted of photos like those that people cropped
+                    times = {"subjects": 1, "crops": 4}.get(name.partition("/")[0], 2)
+                    self.lessons += [(data / name, subject, interest)] * times
 
-    def batch(self, subjects: int, scenes: int, faces: int) -> list[Example]:
-        makers = [self.subject] * subjects + [self.scene] * scenes + [self.face] * faces
+    def batch(self, subjects: int, scenes: int, faces: int, lessons: int = 0) -> list[Example]:
+        makers = [self.subject] * subjects + [self.scene] * scenes + [self.face] * faces + [self.lesson] * lessons
         return [self._letter(self._vary(make())) for make in makers]
 
     def subject(self) -> Example:
@@ -75,9 +83,9 @@ class Examples:
             pixels, mask = self._trim(pixels, mask)
         mask = cv2.resize(mask, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
         extent = np.array([cv2.boundingRect((mask > 127).view(np.uint8))], float) / SIDE
-        subject = _square(mask, MAP_SIDE).astype(np.float32) / 255
+        subject = square(mask, MAP_SIDE).astype(np.float32) / 255
         face = np.where(subject > 0, UNKNOWN, 0)
-        return Example(_square(pixels), np.stack([subject, _cover(extent), face]), 1.0)
+        return Example(square(pixels), np.stack([subject, cover(extent), face]), 1.0)
 
     def scene(self) -> Example:
         pixels = self._scene()
@@ -93,7 +101,7 @@ class Examples:
         elif trick < 0.4:
             _, shape = self.subjects[self.random.integers(len(self.subjects))]
             pixels, _ = self._paste(cv2.resize(pixels, shape.shape[::-1]), shape, pixels)
-        return Example(_square(pixels), np.zeros((3, MAP_SIDE, MAP_SIDE)), 0.0)
+        return Example(square(pixels), np.zeros((3, MAP_SIDE, MAP_SIDE)), 0.0)
 
     def face(self) -> Example:
         pixels, boxes = self.faces[self.random.integers(len(self.faces))]
@@ -108,8 +116,19 @@ class Examples:
         moved = cv2.warpAffine(scaled, np.c_[np.eye(2), -shift], (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
         maps = np.full((3, MAP_SIDE, MAP_SIDE), UNKNOWN)
         faces = np.c_[boxes[:, :2] / window - shift / SIDE, boxes[:, 2:] / window]
-        maps[FACE] = _cover(faces)
+        maps[FACE] = cover(faces)
         return Example(moved, maps, UNKNOWN, faces)
+
+    def lesson(self) -> Example:
+        """Trimmed only a little, because what people keep depends on the frame."""
+        path, subject, interest = self.lessons[self.random.integers(len(self.lessons))]
+        left, right, top, bottom = (self.random.uniform(0, 0.35, 4) ** 2 * SIDE).astype(int)
+        pixels, subject, interest = (
+            square(whole)[top : SIDE - bottom, left : SIDE - right] for whole in (read(path), subject, interest)
+        )
+        maps = np.full((3, MAP_SIDE, MAP_SIDE), UNKNOWN)
+        maps[SUBJECT] = square(subject, MAP_SIDE) / 255
+        return Example(square(pixels), maps, UNKNOWN, interest=square(interest, INTEREST_SIDE) / np.float32(255))
 
     def _scene(self) -> np.ndarray:
         pixels = self.scenes[self.random.integers(len(self.scenes))]
@@ -169,34 +188,34 @@ class Examples:
         pixels, boxes = example.pixels, np.zeros((0, 4))
         if self.random.random() < 0.17:
             pixels, boxes = self.lettering.write_on(pixels)
-        return replace(example, pixels=pixels, maps=np.concatenate([example.maps, [_cover(boxes)]], dtype=np.float32))
+        return replace(example, pixels=pixels, maps=np.concatenate([example.maps, [cover(boxes)]], dtype=np.float32))
 
     def _vary(self, example: Example) -> Example:
-        pixels, maps, faces = example.pixels, example.maps, example.faces
+        pixels, maps, faces, interest = example.pixels, example.maps, example.faces, example.interest
         if self.random.random() < 0.5:
-            pixels, maps = cv2.flip(pixels, 1), maps[..., ::-1]
+            pixels, maps, interest = cv2.flip(pixels, 1), maps[..., ::-1], interest[:, ::-1]
             faces = np.c_[1 - faces[:, 0] - faces[:, 2], faces[:, 1:]]
         if self.random.random() < 0.25:
-            pixels = _square(_square(pixels, int(self.random.integers(80, 170))))
+            pixels = square(square(pixels, int(self.random.integers(80, 170))))
         saturation = 0 if self.random.random() < 0.08 else self.random.uniform(0.6, 1.3)
         mix = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
         gain = self.random.uniform(0.65, 1.2) * self.random.uniform(0.92, 1.08, (3, 1))
         pixels = cv2.transform(pixels, np.c_[mix * gain, np.full(3, self.random.uniform(-20, 30))])
-        return Example(pixels, maps, example.has_subject, faces)
+        return Example(pixels, maps, example.has_subject, faces, interest)
 
 
-def _read(path: Path) -> np.ndarray:
+def read(path: Path) -> np.ndarray:
     return np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB))
 
 
-def _square(pixels: np.ndarray, side: int = SIDE) -> np.ndarray:
+def square(pixels: np.ndarray, side: int = SIDE) -> np.ndarray:
     shrinking = min(pixels.shape[:2]) > side * 1.3
     return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
-def _cover(boxes: np.ndarray) -> np.ndarray:
+def cover(boxes: np.ndarray, side: int = MAP_SIDE) -> np.ndarray:
     """How much of each map cell the boxes cover. Boxes are (n, 4) x, y, w, h in fractions of the side."""
-    cells = np.arange(MAP_SIDE)
-    start, end = boxes[:, :2, None] * MAP_SIDE, (boxes[:, :2] + boxes[:, 2:])[..., None] * MAP_SIDE
+    cells = np.arange(side)
+    start, end = boxes[:, :2, None] * side, (boxes[:, :2] + boxes[:, 2:])[..., None] * side
     covered = np.clip(np.minimum(end, cells + 1) - np.maximum(start, cells), 0, 1)
     return np.minimum(covered[:, 1].T @ covered[:, 0], 1)

@@ -17,6 +17,7 @@ from training.network import MapBranch, normalise
 # Frozen: fine-tuning on subject masks makes a backbone forget what things are.
 EMBEDDING_BACKBONE = "mobilenetv3_large_100.ra_in1k"
 SMALL_TENSOR = 2048
+OPSET = 17
 
 
 class Maps(nn.Module):
@@ -25,9 +26,9 @@ class Maps(nn.Module):
         self.branch = MapBranch()
         self.branch.load_state_dict(torch.load(checkpoint))
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        maps, presence, reach = self.branch(normalise(pixels))
-        return maps.sigmoid(), presence, reach.clamp(-3, 5).exp()
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        maps, presence, reach, interest = self.branch(normalise(pixels))
+        return maps.sigmoid(), presence, reach.clamp(-3, 5).exp(), interest.sigmoid()
 
 
 class Embedding(nn.Module):
@@ -41,7 +42,7 @@ class Embedding(nn.Module):
 
 def trace(module: nn.Module, outputs: list[str]) -> onnx.ModelProto:
     buffer, pixels = io.BytesIO(), torch.zeros(1, network.SIDE, network.SIDE, 3, dtype=torch.uint8)
-    options = {"input_names": ["pixels"], "output_names": outputs, "opset_version": 17, "dynamo": False}
+    options = {"input_names": ["pixels"], "output_names": outputs, "opset_version": OPSET, "dynamo": False}
     torch.onnx.export(module.eval(), (pixels,), buffer, **options)
     return onnx.load_from_string(buffer.getvalue())
 
@@ -62,19 +63,39 @@ def pack_weights(graph: onnx.GraphProto, bytes_each: int) -> None:
         graph.node.insert(0, helper.make_node("Cast", [f"{name}.packed"], [f"{name}.float"], to=TensorProto.FLOAT))
 
 
+def pool_in_place(graph: onnx.GraphProto) -> None:
+    """The backbones take only means over a whole picture. Named as pooling, those need no change of memory layout."""
+    for node in graph.node:
+        if node.op_type == "ReduceMean":
+            node.op_type = "GlobalAveragePool"
+            del node.attribute[:]
+
+
+def on_request(flag: str, module: nn.Module, outputs: list[str], bytes_each: int) -> onnx.NodeProto:
+    """A node that runs a branch if the input `flag` is true, and otherwise gives empty arrays."""
+    branch = compose.add_prefix(trace(module, outputs), f"{flag}/", rename_inputs=False).graph
+    pack_weights(branch, bytes_each)
+    pool_in_place(branch)
+    del branch.input[:]  # a branch reads the outer graph's pixels
+    empty = [numpy_helper.from_array(np.zeros(0, np.float32), f"no/{name}") for name in outputs]
+    nodes = [helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in empty]
+    skip = helper.make_graph(nodes, f"no/{flag}", [], [_floats(tensor.name) for tensor in empty])
+    return helper.make_node("If", [flag], outputs, then_branch=branch, else_branch=skip)
+
+
+def _floats(name: str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+
+
 def export(checkpoint: Path) -> None:
-    model = trace(Maps(checkpoint), ["maps", "presence", "face_reach"])
-    embed = compose.add_prefix(trace(Embedding(), ["vector"]), "embed/", rename_inputs=False).graph
-    pack_weights(model.graph, 2)
-    pack_weights(embed, 1)
-    del embed.input[:]  # a branch reads the outer graph's pixels
-    nothing = helper.make_node("Constant", [], ["none"], value=numpy_helper.from_array(np.zeros((1, 0), np.float32)))
-    skip = helper.make_graph([nothing], "skip", [], [helper.make_tensor_value_info("none", TensorProto.FLOAT, None)])
-    model.graph.node.append(helper.make_node("If", ["embed"], ["embedding"], then_branch=embed, else_branch=skip))
-    model.graph.input.append(helper.make_tensor_value_info("embed", TensorProto.BOOL, []))
-    model.graph.output.append(helper.make_tensor_value_info("embedding", TensorProto.FLOAT, [1, "length"]))
-    onnx.checker.check_model(model)
-    onnx.save(model, network.PATH)
+    nodes = [
+        on_request("look", Maps(checkpoint), ["maps", "presence", "face_reach", "interest"], 2),
+        on_request("embed", Embedding(), ["embedding"], 1),
+    ]
+    inputs = [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, network.SIDE, network.SIDE, 3])]
+    inputs += [helper.make_tensor_value_info(node.input[0], TensorProto.BOOL, []) for node in nodes]
+    graph = helper.make_graph(nodes, "cues", inputs, [_floats(name) for node in nodes for name in node.output])
+    onnx.save(helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)]), network.PATH)
 
 
 if __name__ == "__main__":

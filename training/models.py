@@ -78,10 +78,11 @@ def main(data: Path, cue_sets: list[str]) -> None:
             model = train_crop(Job(str(data / "crops" / "labels.csv"), folder), CropTraining(cues=cues))  # type: ignore[arg-type]
             save(crop, cues, model, "FCDB, CUHK-ICD, FLMS")
         photos = general_photos(data, cues)
-        if cues == "paper":
+        # Users' banks are stored in these projections, so one is fitted only if it has been deleted.
+        if cues == "paper" and not geometric_blur.BASIS_PATH.exists():
             full = np.array([appearance.full_geometric_blur(*photo) for photo in photos])
             np.save(geometric_blur.BASIS_PATH, geometric_blur.fit_basis(full))
-        else:
+        if cues == "learned" and not appearance.PROJECTION_PATH.exists():
             full = np.array([appearance.full_embedding(*photo) for photo in photos])
             np.save(appearance.PROJECTION_PATH, appearance.fit_projection(full))
         described = [appearance.describe(*photo, appearance.CUE_SETS[cues]) for photo in general_photos(data, cues)]

@@ -10,11 +10,12 @@ from imagebatch.hashing import digest
 
 SIDE = 192
 MAP_SIDE = 48
+INTEREST_SIDE = 12
 PATH = Path(__file__).with_name("cues.onnx")
 
 
 class Seen(NamedTuple):
-    """One pass. The maps are (48, 48) probabilities that span the picture, whatever its shape."""
+    """The maps are (48, 48) probabilities that span the picture, whatever its shape."""
 
     subject: np.ndarray
     extent: np.ndarray  # inside the subject's bounding box
@@ -22,13 +23,23 @@ class Seen(NamedTuple):
     text: np.ndarray
     face_reach: np.ndarray  # (4, 48, 48): from a cell in a face, the cells to its left, top, right and bottom
     presence: float  # log odds that there is a subject at all
-    embedding: np.ndarray  # (1280,), or empty unless asked for
+    interest: np.ndarray  # (12, 12): how likely people are to keep a place in their crops
 
 
-def look(pixels: np.ndarray, embed: bool = False) -> Seen:
-    """Run on (192, 192, 3) uint8 RGB. The embedding takes most of the time, so it is computed on request."""
-    maps, presence, reach, embedding = _session().run(None, {"pixels": pixels[None], "embed": np.array(embed)})
-    return Seen(maps[0, 0], maps[0, 1], maps[0, 2], maps[0, 3], reach[0], float(presence[0]), embedding[0])
+def look(pixels: np.ndarray) -> Seen:
+    """The maps of (192, 192, 3) uint8 RGB."""
+    maps, presence, reach, interest, _ = _run(pixels, look=True, embed=False)
+    return Seen(maps[0, 0], maps[0, 1], maps[0, 2], maps[0, 3], reach[0], float(presence[0]), interest[0])
+
+
+def embed(pixels: np.ndarray) -> np.ndarray:
+    """The (1280,) embedding of the same."""
+    return _run(pixels, look=False, embed=True)[-1][0]
+
+
+def _run(pixels: np.ndarray, look: bool, embed: bool) -> list[np.ndarray]:
+    """One pass can give both, but each stage pays only for the branch that it reads."""
+    return _session().run(None, {"pixels": pixels[None], "look": np.array(look), "embed": np.array(embed)})
 
 
 @cache

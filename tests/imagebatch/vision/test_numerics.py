@@ -35,9 +35,10 @@ def test_overlap():
     assert overlap((0, 0, 2, 2), [(0, 0, 2, 2), (1, 0, 2, 2), (5, 5, 1, 1)]) == pytest.approx([1, 1 / 3, 0])
 
 
-def test_one_pass_of_the_network_gives_maps_and_an_embedding():
-    seen = network.look(resample(data.astronaut(), (0, 0, 512, 512), (192, 192)), embed=True)
+def test_the_network_gives_maps_and_an_embedding():
+    seen = network.look(pixels := resample(data.astronaut(), (0, 0, 512, 512), (192, 192)))
     assert seen.face[11, 21] > 0.8 > 0.1 > seen.face[40, 21]
     assert seen.subject[30, 18] > 0.5 > seen.subject[5, 44]
-    assert seen.embedding.shape == (1280,)
+    assert seen.interest[3, 5] > seen.interest[11, 11]
+    assert network.embed(pixels).shape == (1280,)
     assert network.PATH.stat().st_size < 8_000_000
