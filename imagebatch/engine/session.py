@@ -44,16 +44,26 @@ def start_session(properties: Mapping[str, str] | None = None, verbose: bool = F
         properties = _defaults(dict(SparkConf().getAll()) | properties, verbose) | properties
     if not verbose:
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j"):
-            logging.getLogger(name).disabled = True
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        logging.root.addFilter(_is_not_from_py4j)
     return SparkSession.builder.config(map=dict(properties)).getOrCreate()
 
 
 def has_java() -> bool:
-    return bool(os.environ.get("JAVA_HOME") or shutil.which("java") or "PYSPARK_GATEWAY_PORT" in os.environ)
+    return bool(os.environ.get("JAVA_HOME") or shutil.which("java") or _is_submitted())
+
+
+def _is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    """On Ctrl-C, py4j gives the root logger a trace before it passes the interrupt on."""
+    return Path(record.pathname).parent.name != "py4j"
 
 
 def _defaults(given: Mapping[str, str], verbose: bool) -> dict[str, str]:
-    defaults = {"spark.log.level": "INFO" if verbose else "OFF"}
+    defaults = {"spark.log.level": "INFO" if verbose else "OFF"} if verbose or _is_submitted() else {}
     if given.get("spark.master", "local").partition("[")[0] == "local":
         defaults |= {
             "spark.driver.host": "127.0.0.1",
@@ -96,15 +106,22 @@ def refuse(message: Column) -> Column:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Raise a worker's `Problem` as itself, without the Java trace that Spark wraps it in."""
+    """Raise a worker's `Problem`, or a Ctrl-C, as itself, without the Java trace that Spark wraps it in."""
     try:
         yield
     except errors.Problem:
         raise
     except Exception as error:
+        if _follows_an_interrupt(error):
+            raise KeyboardInterrupt from None
         if found := _FROM_A_WORKER.search(str(error)):
             raise getattr(errors, found[1])(found[2]) from None
         raise
+
+
+def _follows_an_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C can stop the JVM too, and PySpark then fails as it tidies up."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _follows_an_interrupt(error.__context__))
 
 
 def map_items(

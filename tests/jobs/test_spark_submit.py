@@ -75,3 +75,22 @@ def test_after_kill_9_the_last_run_stands_and_the_next_resumes(job, tmp_path):
     rows = manifest(out)
     assert len(rows) == rows["image_id"].nunique() == 2505 and all(map(os.path.exists, rows["thumbnail_uri"]))
     assert record(out)["counts"]["rows_reused"] > 5
+
+
+def test_ctrl_c_is_one_line_and_frees_the_output(tmp_path):
+    out = tmp_path / "out"
+    command = ["iconic", "thumbnails", "--input", write_photos(tmp_path / "in", 2500), "--output", out]
+    with subprocess.Popen(
+        command,
+        env=ACTIVATED,
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job's children ignore it
+    ) as driver:
+        wait_until(lambda: list(out.glob("files/*/*.jpg")))
+        os.killpg(driver.pid, signal.SIGINT)
+        said = driver.communicate()[1]
+    assert driver.returncode == 130 and "the same command resumes" in said
+    assert "Traceback" not in said and "log level" not in said
+    assert not (out / "LATEST").exists() and not list(out.glob("leases/*"))
