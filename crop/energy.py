@@ -95,7 +95,7 @@ CUES = {
 }
 CUE_SETS = {
     "paper": ("spatial", "haar_faces", "interest_points", "itti_koch", "any_contrast"),
-    "learned": ("spatial", "height", "contrast", "subject", "face"),
+    "learned": ("spatial", "height", "subject", "face", "interest"),
 }
 
 

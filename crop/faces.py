@@ -9,10 +9,10 @@ FACE_CELL = 0.3  # the probability from which a cell draws a box
 SAME_FACE = 0.4  # boxes that overlap more are votes for one face
 MOST_FACES = 64
 UNSURE, SURE = 0.6, 0.95  # the face map's mean over a box
-MAIN_SHARE, MAIN_HEIGHT = 0.5, 0.09  # a main face is this tall beside the tallest, and beside the short side
+MAIN_SHARE, MAIN_HEIGHT = 0.5, 0.1  # a main face is this tall beside the tallest, and beside the short side
 EARS, CHIN, ROOM_ABOVE = 0.12, 0.06, 0.08  # in face widths and heights
 LEAST_HAIR, MOST_HAIR = 0.15, 0.65
-LOST_COST, HALVED_COST, HEAD_COST = 0.6, 0.5, 0.45
+LOST_COST, HALVED_COST, HEAD_COST = 0.6, 0.5, 0.4
 
 
 def find_faces(seen: Seen, height_in_short_sides: float) -> tuple[np.ndarray, np.ndarray]:

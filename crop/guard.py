@@ -14,9 +14,10 @@ from imagebatch.vision.summed_area import box_sums, summed_area
 from imagebatch.vision.view import View, pool
 
 SUBJECT_COST = 0.5  # for losing all of it
-CLIPPED_SUBJECT_COST, SUBJECT_GRACE, SUBJECT_STEEPNESS = 0.35, 0.03, 4  # on top, for clipping it at all
+CLIPPED_SUBJECT_COST, SUBJECT_STEEPNESS = 0.35, 4  # on top, for clipping it at all
 HEAD_SAFE = 0.25  # boxes whose faces cost no more than this above the least
 FAINT_CELLS, WATERMARK_CELLS = 5, 100  # a subject or text this small counts half
+FAINTEST = 0.25  # the subject map is noise below this
 TEXT_COST = 0.6
 INK_COST = 1.5
 PLAIN_SHARE, PLAIN_TOLERANCE, INK_CONTRAST = 0.6, 4, 12  # of the border; grey levels
@@ -30,7 +31,7 @@ class Guard:
         self.faces, self.face_weights = find_faces(seen, view.photo.height / min(view.photo.frame[2:]))
         self.heads = heads_of(self.faces, seen.subject)
         self.has_subject = 1 / (1 + np.exp(-seen.presence))
-        self.layers = cv2.merge([seen.subject * (seen.subject > 0.1), seen.text * (seen.text > 0.4), ink])
+        self.layers = cv2.merge([seen.subject * (seen.subject > FAINTEST), seen.text * (seen.text > 0.4), ink])
         self.table = summed_area(self.layers)
 
     def costs(self, boxes: np.ndarray) -> dict[str, np.ndarray]:
@@ -39,9 +40,9 @@ class Guard:
         # No box gains by giving up a head for more of the body: a standing person loses feet first.
         most = subject[faces <= faces.min() + HEAD_SAFE].max()
         lost = np.maximum(most - subject, 0) / (most + FAINT_CELLS)
-        clipped = np.minimum(np.maximum(lost - SUBJECT_GRACE, 0) * SUBJECT_STEEPNESS, CLIPPED_SUBJECT_COST)
+        clipped = np.minimum(lost * SUBJECT_STEEPNESS, CLIPPED_SUBJECT_COST)
         costs = {
-            "subject": (clipped + SUBJECT_COST * lost) * self.has_subject**2,
+            "subject": (clipped + SUBJECT_COST * lost) * self.has_subject,
             "faces": faces,
             "text": text * (-TEXT_COST / (self.table[-1, -1, 1] + WATERMARK_CELLS)),
             "ink": ink * (-INK_COST / (self.table[-1, -1, 2] + 1)),
@@ -69,4 +70,5 @@ def _ink(pixels: np.ndarray) -> np.ndarray:
     # Bars around a letterboxed photo are no ground: what they hold is a photo like any other.
     _, _, w, h = cv2.boundingRect(ink.view(np.uint8))
     is_letterboxed = max(w, h) == len(ink) and ink.sum() > 0.9 * w * h
-    return np.minimum(4 * pool(ink, MAP_SIDE), 1) * np.float32(not is_letterboxed)
+    cells = np.minimum(4 * pool(ink, MAP_SIDE), 1) * np.float32(not is_letterboxed)
+    return cv2.dilate(cells, np.ones((3, 3)))  # a cell of margin, so that no box grazes it

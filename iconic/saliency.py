@@ -11,11 +11,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from iconic.layout_cues import CUES, layout_features
 from iconic.layouts import LAYOUTS
+from iconic.outline import outline
 from imagebatch.model_file import ModelFile, model_path, modified_at
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.compiled import compiled
@@ -26,7 +26,7 @@ KIND = "saliency"
 PLACE_BINS = 8
 NEGLIGIBLE = 7  # layouts this far below the best in log odds are left out of the means
 SAME_SUBJECT = 0.2  # layouts that overlap the best one less are another reading of the photo
-SNAP_SIDE, SNAP_REACH, SNAP_LEVEL = 192, 0.1, 0.35
+WORTH_A_LOOK = 0.2  # the probability from which the box is worth a second pass of the network
 
 
 class Subject(NamedTuple):
@@ -65,18 +65,9 @@ class SaliencyModel:
 
     def find(self, view: View) -> Subject:
         box, features = self.likely_layout(view)
-        box = _snapped(box, view.seen.subject) if "subject" in self.cues else box
-        odds = float(log_odds(features[:, None], self.subject_tables)[0])
-        return Subject(Box.from_fractions(box, view.photo.width, view.photo.height), float(1 / (1 + np.exp(-odds))))
-
-
-def _snapped(box: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    """The layout says which subject; the map, finer than the grid, says where it ends."""
-    fine = cv2.resize(subject, (SNAP_SIDE, SNAP_SIDE))
-    left, top = np.maximum((box[:2] - SNAP_REACH) * SNAP_SIDE, 0).astype(int)
-    right, bottom = ((box[:2] + box[2:] + SNAP_REACH) * SNAP_SIDE + 1).astype(int)
-    x, y, w, h = cv2.boundingRect((fine[top:bottom, left:right] > SNAP_LEVEL * subject.max()).view(np.uint8))
-    return np.array([left + x, top + y, w, h]) / SNAP_SIDE if w else box
+        probability = 1 / (1 + np.exp(-float(log_odds(features[:, None], self.subject_tables)[0])))
+        box = outline(view, box, probability > WORTH_A_LOOK) if "subject" in self.cues else box
+        return Subject(Box.from_fractions(box, view.photo.width, view.photo.height), float(probability))
 
 
 def place_coordinates(boxes: np.ndarray) -> np.ndarray:

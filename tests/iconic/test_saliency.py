@@ -3,8 +3,11 @@ import pytest
 
 import iconic
 from iconic import layouts, saliency_fit
-from iconic.saliency import log_odds
+from iconic.outline import outline
+from iconic.saliency import load_model, log_odds
 from imagebatch.vision.box import overlap
+from imagebatch.vision.decode import decode
+from imagebatch.vision.view import View
 from tests.support.pictures import ball_on_lawn, encoded, lawn
 
 
@@ -54,6 +57,16 @@ def test_a_planted_subject_is_found_and_outranks_an_empty_scene(cues, box):
     found = iconic.find_subject(ball_on_lawn(400, 300, box), cues=cues)
     assert overlap(found.box, box) > (0.8 if cues == "learned" else 0.5)
     assert found.probability > 0.5 > iconic.find_subject(lawn(400, 300), cues=cues).probability
+
+
+def test_a_closer_look_outlines_small_subjects_better():
+    def overlaps(box):
+        view = View(decode(ball_on_lawn(640, 480, box)))
+        layout, _ = load_model("learned").likely_layout(view)
+        return [overlap(outline(view, layout, closer) * (640, 480, 640, 480), box) for closer in (False, True)]
+
+    first, closer = np.mean([overlaps((x, y, 90, 70)) for x in (30, 205, 510) for y in (45, 350)], 0)
+    assert closer > max(first, 0.85)
 
 
 def test_a_path_bytes_and_an_array_agree(tmp_path):
