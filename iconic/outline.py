@@ -10,6 +10,7 @@ from imagebatch.vision.view import View
 SIDE = 192
 REACH, LEVEL = 0.1, 0.35  # beyond the layout, as a share of the frame; of the map's peak
 CONTEXT, LEAST_CONTEXT = 0.15, 0.03  # around the subject, as shares of it and of the frame
+CLOSE_ALREADY = 0.5  # of the frame; a larger subject gains too little for the time
 CLOSE_WEIGHT = 0.7
 
 
@@ -17,9 +18,9 @@ def outline(view: View, layout: np.ndarray, look_closer: bool) -> np.ndarray:
     """The subject's box, in fractions. A closer look runs the network again, on the mirrored subject alone."""
     subject = cv2.resize(view.seen.subject, (SIDE, SIDE))
     box = _bounds(subject, layout)
-    if not look_closer:
-        return box
     x, y, w, h = near = _widened(box, CONTEXT * box[2:] + LEAST_CONTEXT)
+    if not look_closer or w * h > CLOSE_ALREADY * SIDE * SIDE:
+        return box
     in_photo = Box.from_fractions(near.fractions(SIDE, SIDE), view.photo.width, view.photo.height)
     close = cv2.flip(network.look(cv2.flip(view.square(network.SIDE, in_photo), 1)).subject, 1)
     around = subject[y : y + h, x : x + w]

@@ -26,6 +26,7 @@ KIND = "saliency"
 PLACE_BINS = 8
 NEGLIGIBLE = 7  # layouts this far below the best in log odds are left out of the means
 SAME_SUBJECT = 0.2  # layouts that overlap the best one less are another reading of the photo
+_LAYOUT_COLUMNS = LAYOUTS.T.copy()  # NumPy is slow along rows of four
 WORTH_A_LOOK = 0.2  # the probability from which the box is worth a second pass of the network
 
 
@@ -59,9 +60,9 @@ class SaliencyModel:
         odds = log_odds(features, self.layout_tables)
         best = odds.argmax()
         likely = np.flatnonzero(odds > odds[best] - NEGLIGIBLE)
-        weights, boxes = np.exp(odds[likely] - odds[best]), LAYOUTS[likely]
+        weights, boxes = np.exp(odds[likely] - odds[best]), _LAYOUT_COLUMNS.take(likely, 1).T
         near = weights * (overlap(boxes, LAYOUTS[best]) > SAME_SUBJECT)
-        return near @ boxes / near.sum(), features[:, likely] @ weights / weights.sum()
+        return near @ boxes / near.sum(), features.take(likely, 1) @ weights / weights.sum()
 
     def find(self, view: View) -> Subject:
         box, features = self.likely_layout(view)

@@ -46,14 +46,19 @@ class Survey:
 
     def of(self, table: pa.Table) -> Summary:
         light = table.drop_columns([column.name for column in table.schema if pa.types.is_binary(column.type)])
-        return Summary(self.tally(table), {name: sample(light) for name, sample in self.samplers.items()})
+        return Summary(self.tally(table), {name: self._sample(name, light) for name in self.samplers})
 
     def merge(self, first: Summary, second: Summary) -> Summary:
         both = first.samples.keys() & second.samples.keys()
         joined = {
-            name: self.samplers[name](pa.concat_tables([first.samples[name], second.samples[name]])) for name in both
+            name: self._sample(name, pa.concat_tables([first.samples[name], second.samples[name]])) for name in both
         }
         return Summary(first.counts + second.counts, first.samples | second.samples | joined)
+
+    def _sample(self, name: str, table: pa.Table) -> pa.Table:
+        """A copy in one piece. A slice would be pickled with all of its table, and small pieces slow every step."""
+        sample = self.samplers[name](table)
+        return sample.take(pa.array(range(len(sample)), pa.int32()))
 
 
 def value_counts(values: pa.ChunkedArray, prefix: str = "") -> Counter[Any]:

@@ -1,5 +1,7 @@
 """The cue network, on onnxruntime."""
 
+import ctypes
+import platform
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,4 +57,7 @@ def _session() -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(PATH, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(PATH, options, providers=["CPUExecutionProvider"])
+    if platform.libc_ver()[0] == "glibc":  # which would keep the 40 MB that unpacking the weights has freed
+        ctypes.CDLL(None).malloc_trim(0)
+    return session
