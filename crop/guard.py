@@ -18,6 +18,7 @@ CLIPPED_SUBJECT_COST, SUBJECT_STEEPNESS = 0.35, 4  # on top, for clipping it at 
 HEAD_SAFE = 0.25  # boxes whose faces cost no more than this above the least
 FAINT_CELLS, WATERMARK_CELLS = 5, 100  # a subject or text this small counts half
 FAINTEST = 0.25  # the subject map is noise below this
+TOP_WEIGHT = 0.6  # what the top of a subject weighs more than its bottom, where the mean is one
 TEXT_COST = 0.6
 INK_COST = 1.5
 PLAIN_SHARE, PLAIN_TOLERANCE, INK_CONTRAST = 0.6, 4, 12  # of the border; grey levels
@@ -32,7 +33,9 @@ class Guard:
         self.heads = heads_of(self.faces, seen.subject)
         self.has_subject = 1 / (1 + np.exp(-seen.presence))
         self.layers = cv2.merge([seen.subject * (seen.subject > FAINTEST), seen.text * (seen.text > 0.4), ink])
-        self.table = summed_area(self.layers)
+        weighted = self.layers.copy()
+        weighted[..., 0] *= _top_first(weighted[..., 0].sum(1))[:, None]
+        self.table = summed_area(weighted)
 
     def costs(self, boxes: np.ndarray) -> dict[str, np.ndarray]:
         subject, text, ink = box_sums(self.table, boxes).T
@@ -57,6 +60,11 @@ class Guard:
         if mask.any():
             boxes.append(np.array(cv2.boundingRect(mask.view(np.uint8))) / MAP_SIDE)
         return enclosing(np.array(boxes)) if boxes else None
+
+
+def _top_first(rows: np.ndarray) -> np.ndarray:
+    """Weights for the subject's rows. Animals, and people from behind, show no face but have a head on top."""
+    return 1 + TOP_WEIGHT * (0.5 - rows.cumsum() / (rows.sum() + 1))
 
 
 def _ink(pixels: np.ndarray) -> np.ndarray:

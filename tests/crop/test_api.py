@@ -87,6 +87,13 @@ def test_a_standing_person_loses_feet_before_head():
     assert kept(crop.suggest(np.dstack([data.camera()[:, 20:400]] * 3), (2, 1)).box, (140, 65, 110, 130)) > 0.95
 
 
+def test_a_tall_subject_with_no_face_keeps_its_top():
+    photo = Image.fromarray(lawn(300, 600))
+    ImageDraw.Draw(photo).rounded_rectangle((90, 150, 210, 450), 25, fill=(220, 30, 40))
+    box = crop.suggest(np.asarray(photo), (3, 2)).box
+    assert box.y - 150 < (450 - box.y - box.h) / 3
+
+
 @pytest.mark.parametrize("aspect", [(1, 1), (4, 3), (3, 2), (2, 1)])
 def test_in_a_group_that_cannot_fit_no_face_is_halved(aspect):
     group = np.tile(data.astronaut()[:300, 110:340], (1, 4, 1))

@@ -30,7 +30,8 @@ def test_a_crop_model_for_each_category(balls, job, tmp_path, capsys):
     across = manifest(tmp_path / "out").groupby("category")["x"].mean()
     assert across["Left"] < 25 and across["right"] > 95
 
-    assert main(["evaluate", "crops", "--input", str(labels), "--output", str(tmp_path / "q"), "--refit"]) == 0
+    refit = "--refit", "--cues", "paper"  # these maps see the lawn, so they alone can tell its left from its right
+    assert main(["evaluate", "crops", "--input", str(labels), "--output", str(tmp_path / "q"), *refit]) == 0
     crossed = pd.read_csv(tmp_path / "q" / "category_models_crossed.csv", index_col=0)
     assert crossed.loc["left", "left model"] > crossed.loc["left", "right model"]
     assert pd.read_csv(tmp_path / "q" / "methods.csv", index_col=0).loc["all", "centre fit"] == pytest.approx(
