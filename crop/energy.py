@@ -88,7 +88,7 @@ CUES = {
     "itti_koch": Cue(("saliency",), lambda view: [pool(itti_koch.saliency(view.square(itti_koch.SIDE)), GRID)]),
     "any_contrast": Cue(("contrast",), lambda view: [np.add(*_contrast(view))]),  # the paper's thirteenth map
     "height": Cue(("height",), lambda view: [_CENTRES[:, None]]),  # the paper's maps cannot tell up from down
-    "contrast": Cue(("light contrast", "colour contrast"), _contrast),
+    "contrast": Cue(("light contrast", "colour contrast"), _contrast),  # in no set, but stored models name it
     "subject": Cue(("subject", "extent"), lambda view: [pool(view.seen.subject, GRID), pool(view.seen.extent, GRID)]),
     "face": Cue(("face",), lambda view: [pool(view.seen.face, GRID) + 0.002]),  # the floor drowns noise
     "interest": Cue(("interest",), lambda view: [cv2.resize(view.seen.interest, (GRID, GRID))]),

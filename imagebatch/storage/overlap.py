@@ -9,7 +9,7 @@ from imagebatch.storage.store import REQUESTS_IN_FLIGHT
 
 T = TypeVar("T")
 R = TypeVar("R")
-BYTES_IN_FLIGHT = 48 << 20
+BYTES_IN_FLIGHT = 24 << 20  # about eight camera files
 
 
 def overlapped(request: Callable[[T], R], items: Iterable[T], size: Callable[[T], int] = lambda item: 0) -> Iterator[R]:
