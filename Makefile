@@ -59,7 +59,7 @@ test-wheel: java ## the wheel and the git URL, each in a clean environment
 dist: setup ## the environment archive for --archives, with jobs/ and conf/
 	scripts/build-dist
 
-models: java ## rebuilds every shipped model from DATA; about three hours on one core
+models: java ## rebuilds every shipped model from DATA; about four hours on one core
 	test -d build/train || $(BIN)/uv venv --quiet --python $(BIN)/python build/train
 	$(INSTALL) --python build/train --editable '.[train]'
 	build/train/bin/python -m training.teacher $(DATA) build/checkpoints
