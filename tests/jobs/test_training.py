@@ -30,14 +30,15 @@ def test_a_crop_model_for_each_category(balls, job, tmp_path, capsys):
     across = manifest(tmp_path / "out").groupby("category")["x"].mean()
     assert across["Left"] < 25 and across["right"] > 95
 
-    refit = "--refit", "--cues", "paper"  # these maps see the lawn, so they alone can tell its left from its right
-    assert main(["evaluate", "crops", "--input", str(labels), "--output", str(tmp_path / "q"), *refit]) == 0
-    crossed = pd.read_csv(tmp_path / "q" / "category_models_crossed.csv", index_col=0)
+    for cues in ("learned", "paper"):
+        places = "--input", str(labels), "--output", str(tmp_path / cues)
+        assert main(["evaluate", "crops", *places, "--refit", "--cues", cues]) == 0
+        methods = pd.read_csv(tmp_path / cues / "methods.csv", index_col=0)
+        assert methods.loc["all", "centre fit"] == pytest.approx(1 / 3, abs=1e-3)
+        assert (tmp_path / cues / "without_each_cue.png").stat().st_size
+    # Only the paper's maps see the lawn, so they alone can tell its left from its right.
+    crossed = pd.read_csv(tmp_path / "paper" / "category_models_crossed.csv", index_col=0)
     assert crossed.loc["left", "left model"] > crossed.loc["left", "right model"]
-    assert pd.read_csv(tmp_path / "q" / "methods.csv", index_col=0).loc["all", "centre fit"] == pytest.approx(
-        1 / 3, abs=1e-3
-    )
-    assert (tmp_path / "q" / "without_each_cue.png").stat().st_size
 
 
 def test_a_saliency_model(balls, spark, tmp_path):
