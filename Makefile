@@ -4,6 +4,8 @@ PHOTOS ?= $(DATA)/large
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --constraint requirements.lock
 export PATH := $(BIN):$(PATH)
+# For `make models`, whose downloads would otherwise report on the machine.
+export HF_HUB_DISABLE_TELEMETRY := 1
 
 .PHONY: setup java demo test lint test-cluster test-oldest test-wheel tools dist models bench bench-scale bench-picks lock
 

@@ -1,6 +1,7 @@
 """The cue network, on onnxruntime."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 from pathlib import Path
@@ -51,9 +52,11 @@ def network_fingerprint() -> str:
 
 @cache
 def _session() -> Any:
+    # Unless this is set before the import, onnxruntime stores a device id and reports to its maker.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # for a program that imported it before we did
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
