@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from imagebatch.hashing import digest, fingerprint
 
 FORMAT_VERSION = 1
 FEATURE_VERSION = 1
+_NOT_A_MODEL = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ModelFile:
             found, version, features = (header.pop(key) for key in ("kind", "format_version", "feature_version"))
         except FileNotFoundError:
             raise BadInput(f"there is no model at {path}") from None
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        except _NOT_A_MODEL:
             raise BadInput(f"{path} is not an iconic-crop model file") from None
         if version > FORMAT_VERSION or features > FEATURE_VERSION:
             raise BadInput(f"{path} has a newer format version than this release reads; upgrade iconic-crop")
@@ -57,6 +59,13 @@ class ModelFile:
         if unknown := set(header["cues"]) - set(known_cues):
             raise BadInput(f"{path} needs cues that this release lacks: {', '.join(sorted(unknown))}")
         return cls(kind, header, arrays)
+
+
+def is_model(data: bytes) -> bool:
+    """Whether some release wrote this as a model."""
+    with suppress(*_NOT_A_MODEL), np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return {"kind", "format_version", "feature_version"} <= json.loads(str(archive["header"])).keys()
+    return False
 
 
 def model_path(package: Path, kind: str, cues: str) -> Path:

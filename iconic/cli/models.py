@@ -10,7 +10,7 @@ from iconic.stages import evaluate as iconic_evaluation
 from iconic.stages import train as saliency_training
 from imagebatch.engine.job import Job
 from imagebatch.errors import BadInput
-from imagebatch.model_file import ModelFile
+from imagebatch.model_file import ModelFile, is_model
 from imagebatch.report.tables import save_tables
 from imagebatch.storage.urls import absolute
 
@@ -28,7 +28,7 @@ def train_crop(options: Options) -> None:
 def _training_job(options: Options) -> Job:
     job = job_from(options)
     found = job.storage.find(absolute(job.output))
-    if found and (found.is_folder or not found.url.endswith(".npz")):
+    if found and (found.is_folder or not is_model(job.storage.read(found.url))):
         raise BadInput(f"{found.url} exists and is not a model; --output names the file to write, such as model.npz")
     return job
 

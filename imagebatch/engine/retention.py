@@ -13,12 +13,13 @@ from imagebatch.engine.parquet import parquet_bytes, parquet_files, read_files
 from imagebatch.engine.session import large, map_items, plain_errors
 from imagebatch.hashing import signed
 from imagebatch.report.page import without_photos
-from imagebatch.storage.folders import MARKER
+from imagebatch.storage import removal
 from imagebatch.storage.lease import Lease
+from imagebatch.storage.names import DRAFT, MARKER
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.runs import Output, Run
 from imagebatch.storage.sources import PICKS
-from imagebatch.storage.store import DRAFT, Storage
+from imagebatch.storage.store import Storage
 from imagebatch.storage.tables import open_parquet
 from imagebatch.storage.urls import name_of
 
@@ -32,13 +33,23 @@ def prune(session: Callable[[], SparkSession], output: Output, keep: int, dry_ru
         runs, latest = output.runs(), output.latest()
         kept = {run.url: run for run in [*runs[-keep:], *filter(None, [latest])]}
         dropped = [url for url in output.run_folders() if url not in kept]
-        roots = [root for root in output.roots() if _is_ours(output, root)]
+        roots = _own_roots(output)
         # Runs go first: one that is left half deleted must not pass for complete, or lack its thumbnails.
         for url in [] if dry_run else dropped:
-            output.storage.remove(f"{url}/run.json")
-            output.storage.remove_folder(url)
+            removal.remove_run(output.storage, url)
         files = _sweep(session(), output, roots, kept.values(), dry_run) if roots else 0
         return {"runs": len(dropped), "thumbnails": files}
+
+
+def _own_roots(output: Output) -> list[str]:
+    """A copy has its original's identity, so a root elsewhere counts only for the output that it lies in."""
+    inside = {f"{output.url}/files", *(root for root in output.roots() if root.startswith(f"{output.url}/"))}
+    outside = [root for root in output.roots() if root not in inside and not _lies_in_another_output(output, root)]
+    return [root for root in [*inside, *outside] if _is_ours(output, root)]
+
+
+def _lies_in_another_output(output: Output, root: str) -> bool:
+    return bool(output.storage.find(f"{root.rpartition('/')[0]}/{MARKER}"))
 
 
 def _is_ours(output: Output, root: str) -> bool:
@@ -91,12 +102,13 @@ def forget(
         public = {trace[FILE] for trace in traces if trace.url}
         for address in sorted({t.url or t[FILE] for t in traces if t.url or t[FILE] not in {None, *public}}):
             announce(address)
-        list(overlapped(storage.remove, {trace[FILE] for trace in traces if trace[FILE]}))
+        made = {"/".join(trace[FILE].split("/")[-2:]) for trace in traces if trace[FILE]}
+        removal.remove_made_files(storage, [f"{root}/{name}" for root in _own_roots(output) for name in made])
         for report in (f"{run}/report.html" for run in output.run_folders()):
             if storage.find(report):
                 page = without_photos(storage.read(report).decode(), image_ids)
                 storage.write(report, page.encode(), "text/html; charset=utf-8")
-        storage.remove_folder(f"{output.url}/sample")
+        removal.clear_trial(storage, f"{output.url}/sample")
         touched = sorted({trace.table for trace in traces})
         map_items(spark, touched, lambda url: _scrub(storage, url, image_ids), _TRACES).collect()
         return {trace.image_id for trace in traces} & image_ids

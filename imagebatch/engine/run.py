@@ -26,6 +26,7 @@ from imagebatch.engine.session import cores, plain_errors
 from imagebatch.errors import BadInput, Problem, StorageFault
 from imagebatch.report.page import Page
 from imagebatch.report.survey import CHANGES, Summary, manifest_counts, manifest_survey
+from imagebatch.storage import removal
 from imagebatch.storage.lease import Lease
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.overrides import read_overrides
@@ -65,7 +66,7 @@ def run_stage(stage: Stage, job: Job) -> Run:
             return Run(output.url, {"stage": stage.name, "plan": _plan(stage, loaded, output, previous, context)})
         if job.run.sample:
             output, previous = Output(job.storage, f"{output.url}/sample"), None
-            job.storage.remove_folder(output.url)
+            removal.clear_trial(job.storage, output.url)
         run = Run(f"{output.url}/runs/{new_run_name()}", _record(stage, job, given, previous, overrides_url))
         run.record["seconds"] = {"list": round(time.monotonic() - started, 2)}
         context = replace(context, output=output.url, run=run.url, shards=given.source.shards if given.source else None)
@@ -73,7 +74,7 @@ def run_stage(stage: Stage, job: Job) -> Run:
             _write_run(stage, job, loaded, run, previous, context)
         except Exception:
             with suppress(Problem):
-                job.storage.remove_folder(run.url)  # the finished work stays in the journal
+                removal.remove_run(job.storage, run.url)  # the finished work stays in the journal
             raise
         run.record["seconds"]["total"] = round(time.monotonic() - started, 2)
         run.record["models"] = dict(stage.models)

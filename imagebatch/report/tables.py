@@ -6,18 +6,18 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
+from imagebatch.storage.loose_files import LooseFiles
 from imagebatch.storage.store import Storage
 
 COUNTS = ["crops", "photos"]  # columns that say how many, and so are not drawn
 
 
 def save_tables(storage: Storage, folder: str, tables: Mapping[str, pd.DataFrame]) -> None:
-    for name, table in tables.items():
-        as_text = table.round(4).rename(index=_not_a_formula, columns=_not_a_formula)
-        storage.write(f"{folder}/{name}.csv", as_text.to_csv().encode(), "text/csv")
-        storage.write(
-            f"{folder}/{name}.png", _bar_chart(name, table.drop(columns=COUNTS, errors="ignore")), "image/png"
-        )
+    with LooseFiles(storage, folder) as files:
+        for name, table in tables.items():
+            as_text = table.round(4).rename(index=_not_a_formula, columns=_not_a_formula)
+            files.write(f"{name}.csv", as_text.to_csv().encode(), "text/csv")
+            files.write(f"{name}.png", _bar_chart(name, table.drop(columns=COUNTS, errors="ignore")), "image/png")
 
 
 def _not_a_formula(label: object) -> str:

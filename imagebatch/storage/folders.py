@@ -3,16 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from imagebatch.cells import Row
 from imagebatch.errors import BadInput
+from imagebatch.storage.own_files import own_entries
 from imagebatch.storage.rows import Kind, photo_row
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.urls import extension, name_of
 
-MARKER = ".iconic-crop"  # in each folder that we write to
-_OUR_FOLDERS = re.compile(r"runs|files|journal|leases|index|sample|[0-9a-f]{2}")
 _SYSTEM_FOLDERS = re.compile(
     r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX|_temporary"
 )
@@ -21,7 +19,7 @@ _OTHERS = re.compile(
     r"xmp|aae|thm|pp3|dop|jsonl?|ndjson|txt|cls|md|[ct]sv|xlsx?|xml|ya?ml|toml|ini|db|log|crc|tmp|html|pdf|parquet|pq"
     r"|np[yz]|zip|tar|t?gz|mp[34]|mov|avi|mkv|m4v|wav|svg|psd|cr[23]|nef|arw|dng|raf|orf|rw2|pef"
 )
-_OTHER_NAMES = re.compile(r"\._.*|\.DS_Store|\.git.*|\.iconic-crop|_SUCCESS|LATEST", re.DOTALL)
+_OTHER_NAMES = re.compile(r"\._.*|\.DS_Store|\.git.*|\.iconic-crop.*|_SUCCESS|LATEST", re.DOTALL)
 _LAKES = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
@@ -33,13 +31,12 @@ def kind_by_name(url: str) -> Kind:
 
 def children(storage: Storage, folder: str) -> Iterator[Entry]:
     """A folder's files, and those of its folders that may hold input."""
-    is_ours = cache(lambda: storage.find(f"{folder}/{MARKER}") is not None)
+    is_ours = own_entries(storage, folder)
     for entry in storage.scan(folder):
         name = name_of(entry.url)
         refuse_lake(folder, name)
-        if not entry.is_folder or not (
-            _SYSTEM_FOLDERS.fullmatch(name) or (_OUR_FOLDERS.fullmatch(name) and is_ours()) or _loops(entry.url)
-        ):
+        is_skipped = entry.is_folder and (_SYSTEM_FOLDERS.fullmatch(name) or _loops(entry.url))
+        if not is_skipped and not is_ours(entry):
             yield entry
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from imagebatch.errors import BadInput
-from imagebatch.storage.folders import MARKER
+from imagebatch.storage.names import MARKER
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import name_of
 

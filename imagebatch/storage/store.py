@@ -16,11 +16,11 @@ import fsspec
 
 from imagebatch.errors import BadInput, Status, StorageFault
 from imagebatch.storage.faults import with_retries
+from imagebatch.storage.names import DRAFT
 from imagebatch.storage.urls import LOCAL, absolute, canonical, name_of, parent, protocol_of
 
 REQUESTS_IN_FLIGHT = 32
 READ_AHEAD = 8 << 20
-DRAFT = ".iconic-crop.tmp"
 _STAMPS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created")
 
 
@@ -112,13 +112,6 @@ class Storage:
                 self.filesystem(url).rm_file(url)
 
         with_retries("remove", url, attempt)
-
-    def remove_folder(self, url: str) -> None:
-        for entry in list(self.scan(url)):
-            (self.remove_folder if entry.is_folder and not os.path.islink(entry.url) else self.remove)(entry.url)
-        if protocol_of(url) == LOCAL:
-            with suppress(OSError):
-                os.rmdir(url)
 
     def scan(self, url: str) -> Iterator[Entry]:
         """What lies directly in a folder, a page at a time, in no order. A missing folder is empty."""
