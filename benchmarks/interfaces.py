@@ -14,9 +14,9 @@ import crop
 import iconic
 from benchmarks.common import SIZE_NAMES, SIZES, inputs, ratio, seconds, varied, write_collection
 from benchmarks.memory import worker_megabytes
-from iconic import bank
-from iconic.analysers import Describer
-from iconic.tag_rows import TagClusterer
+from iconic.picking import bank
+from iconic.stages.analysers import Describer
+from iconic.stages.tag_rows import TagClusterer
 from imagebatch import Job
 from imagebatch.engine.sandbox import KEEP_MEMORY, ONE_THREAD
 from imagebatch.engine.session import start_session

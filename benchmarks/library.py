@@ -19,8 +19,8 @@ import crop
 import iconic
 from benchmarks import peers
 from benchmarks.common import SIZES, inputs, ratio, seconds
-from iconic import appearance, bank, copies, geometric_blur
-from iconic.picks import Shortlist, choose_picks
+from iconic.picking import appearance, bank, copies, geometric_blur
+from iconic.picking.picks import Shortlist, choose_picks
 from imagebatch.engine.sandbox import ONE_THREAD
 
 ROUNDS = 5

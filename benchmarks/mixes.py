@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from iconic import appearance, bank, copies
 from iconic.evaluation import JUNK, pick_figures
-from iconic.picks import NO_CLUSTER, Shortlist, choose_picks
-from iconic.saliency import load_model
+from iconic.picking import appearance, bank, copies
+from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.ranking.saliency import load_model
 from imagebatch.hashing import fingerprint
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View

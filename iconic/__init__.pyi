@@ -1,5 +1,5 @@
-from .saliency import Subject as Subject
-from .saliency import find_subject as find_subject
+from .ranking.saliency import Subject as Subject
+from .ranking.saliency import find_subject as find_subject
 from .settings import ClusterSettings as ClusterSettings
 from .settings import RankSettings as RankSettings
 from .stages.cluster import cluster as cluster

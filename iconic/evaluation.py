@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iconic.saliency import SaliencyModel
-from iconic.saliency_fit import labelled_subject
+from iconic.ranking.saliency import SaliencyModel
+from iconic.ranking.saliency_fit import labelled_subject
 from imagebatch.cells import Row
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View

@@ -13,8 +13,8 @@ import crop
 import iconic
 from crop.settings import CropTraining
 from crop.stages.train import train_crop
-from iconic import appearance, bank, geometric_blur
-from iconic.saliency import load_model
+from iconic.picking import appearance, bank, geometric_blur
+from iconic.ranking.saliency import load_model
 from iconic.settings import SaliencyTraining
 from iconic.stages.train import train_saliency
 from imagebatch.engine.job import Job

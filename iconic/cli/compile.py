@@ -4,8 +4,8 @@ import numpy as np
 
 import crop
 import iconic
-from iconic import medoids
 from iconic.cli.options import Options
+from iconic.picking import medoids
 from imagebatch.vision.decode import practice_photo
 
 

@@ -55,7 +55,7 @@ def crop(options: Options) -> int:
 
 def explain(options: Options) -> None:
     from crop.explain import draw_explanation
-    from iconic.saliency import load_model
+    from iconic.ranking.saliency import load_model
 
     arguments, ranking = options.arguments, options.get(RankSettings)
     size = parse_size(options.get(ThumbnailSettings).size[0])

@@ -6,11 +6,11 @@ import numpy as np
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as f
 
-from iconic import bank
-from iconic.analysers import describe_unranked
-from iconic.appearance import CUE_SETS
-from iconic.saliency import SaliencyModel
+from iconic.picking import bank
+from iconic.picking.appearance import CUE_SETS
+from iconic.ranking.saliency import SaliencyModel
 from iconic.settings import ClusterSettings
+from iconic.stages.analysers import describe_unranked
 from iconic.stages.rank import saliency_file
 from imagebatch.engine.context import Context
 from imagebatch.engine.labels import measure_photos

@@ -10,13 +10,13 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as f
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from iconic import report
-from iconic.analysers import Describer
-from iconic.appearance import CUE_SETS
-from iconic.bank import Bank, load_file
+from iconic.picking.appearance import CUE_SETS
+from iconic.picking.bank import Bank, load_file
 from iconic.settings import ClusterSettings
+from iconic.stages import report
+from iconic.stages.analysers import Describer
 from iconic.stages.background import background_bank, saved_bank
-from iconic.tag_rows import VERDICT, TagClusterer
+from iconic.stages.tag_rows import VERDICT, TagClusterer
 from imagebatch.edits import Edit
 from imagebatch.engine.batches import to_batches, whole_groups
 from imagebatch.engine.context import Context
@@ -27,9 +27,10 @@ from imagebatch.engine.run import run_stage
 from imagebatch.engine.session import cores, large, share
 from imagebatch.errors import BadInput, Status
 from imagebatch.settings import SourceSettings
+from imagebatch.storage.inputs import PICKS
 from imagebatch.storage.rows import PHOTO_SCHEMA
 from imagebatch.storage.runs import Run, find_run
-from imagebatch.storage.sources import PICKS, open_source
+from imagebatch.storage.sources import open_source
 from imagebatch.storage.urls import absolute
 from imagebatch.vision.network import network_fingerprint
 

@@ -6,7 +6,7 @@ import pandas as pd
 from pyspark.sql import functions as f
 
 from iconic import evaluation
-from iconic.saliency import SaliencyModel
+from iconic.ranking.saliency import SaliencyModel
 from iconic.settings import RankSettings
 from iconic.stages.rank import saliency_file
 from imagebatch.engine.context import Context

@@ -4,9 +4,10 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as f
 
-from iconic import report, saliency
-from iconic.analysers import Ranker
+from iconic.ranking import saliency
 from iconic.settings import RankSettings
+from iconic.stages import report
+from iconic.stages.analysers import Ranker
 from imagebatch.engine.context import Context
 from imagebatch.engine.inputs import source_input
 from imagebatch.engine.job import Job, Stage

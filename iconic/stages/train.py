@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from iconic import saliency_fit
-from iconic.layout_cues import CUE_SETS
-from iconic.saliency import SaliencyModel, place_feature
+from iconic.ranking import saliency_fit
+from iconic.ranking.layout_cues import CUE_SETS
+from iconic.ranking.saliency import SaliencyModel, place_feature
 from iconic.settings import SaliencyTraining
 from imagebatch.engine.context import Context
 from imagebatch.engine.job import Job

@@ -24,12 +24,12 @@ def source_input(job: Job) -> Input:
     def load(spark: SparkSession) -> Loaded:
         # Kept, so that the source is listed once however often the run reads the rows.
         listed = list_photos(spark, source, job.run.sample).persist()
-        is_photo = f.col("kind") != Kind.OTHER.value
+        is_photo = f.col("_kind") != Kind.OTHER.value
         photos, size, others, shards = listed.agg(
             f.count_if(is_photo),
             f.sum(f.when(is_photo, f.col("bytes"))),
             f.count_if(~is_photo),
-            f.count_if(f.col("kind") == Kind.SHARD.value),
+            f.count_if(f.col("_kind") == Kind.SHARD.value),
         ).collect()[0]
         if not photos:
             listed.unpersist()

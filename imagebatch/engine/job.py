@@ -12,8 +12,9 @@ from imagebatch.engine.session import start_session
 from imagebatch.errors import BadInput
 from imagebatch.report.page import Layout
 from imagebatch.settings import RunSettings, Settings, SourceSettings
+from imagebatch.storage.inputs import open_input
 from imagebatch.storage.rows import PHOTO_SCHEMA
-from imagebatch.storage.sources import Source, open_source
+from imagebatch.storage.sources import Source
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import absolute, protocol_of
 
@@ -32,7 +33,7 @@ class Job:
         return self.spark() if callable(self.spark) else self.spark
 
     def open_source(self) -> Source:
-        return open_source(str(self.input), self.source, self.storage, protocol_of(absolute(self.output)))
+        return open_input(str(self.input), self.source, self.storage, protocol_of(absolute(self.output)))
 
 
 class Loaded(NamedTuple):

@@ -16,6 +16,7 @@ from imagebatch.engine.batches import to_batches
 from imagebatch.engine.session import cores, map_items, quoted, refuse
 from imagebatch.errors import BadInput, StorageFault
 from imagebatch.settings import SourceSettings
+from imagebatch.storage.inputs import open_input
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.rows import PHOTO_SCHEMA, Columns, Kind, PathRules
 from imagebatch.storage.sources import CATALOGUE, FOLDER, Part, Source, open_source
@@ -27,7 +28,7 @@ def read_source(
     spark: SparkSession, source: str, settings: SourceSettings = SourceSettings(), storage: Storage | None = None
 ) -> DataFrame:
     """The photos of a folder, table, shards or picks, in the form that the stages take."""
-    return only_photos(list_photos(spark, open_source(str(source), settings, storage or Storage())))
+    return only_photos(list_photos(spark, open_input(str(source), settings, storage or Storage())))
 
 
 def photos_from(
@@ -39,7 +40,7 @@ def photos_from(
 
 
 def only_photos(listed: DataFrame) -> DataFrame:
-    return listed.where(f.col("kind") != Kind.OTHER.value)
+    return listed.where(f.col("_kind") != Kind.OTHER.value)
 
 
 def list_photos(spark: SparkSession, source: Source, limit: int = 0) -> DataFrame:
@@ -63,7 +64,7 @@ def list_rows(spark: SparkSession, source: Source, limit: int = 0) -> DataFrame:
 
     def first_photos(parts: Sequence[Part]) -> Iterator[pa.RecordBatch]:
         """The worker stops by itself. Spark's `limit` would hang up on it, and it would print a trace."""
-        photos = (row for part in parts for row in source.rows(part) if row["kind"] != Kind.OTHER)
+        photos = (row for part in parts for row in source.rows(part) if row["_kind"] != Kind.OTHER)
         return to_batches(islice(photos, limit), schema)
 
     if limit:
@@ -101,7 +102,7 @@ def one_uri() -> Column:
 
 def _one_row_each(rows: DataFrame, source: Source) -> DataFrame:
     """Merge the rows of a photo, such as one for each tag, and find the versions that the table does not give."""
-    merged = {name: f.max(quoted(name)) for name in ("version", "category", "kind", "bytes")}
+    merged = {name: f.max(quoted(name)) for name in ("version", "category", "_kind", "bytes")}
     merged |= {name: f.first(quoted(name), ignorenulls=True) for name in rows.columns[len(PHOTO_SCHEMA) :]}
     merged |= {"uri": one_uri(), "eligible": f.min("eligible")}
     merged["tags"] = f.array_sort(f.array_distinct(f.flatten(f.collect_list("tags"))))

@@ -74,7 +74,7 @@ def partition_count(rows: DataFrame, context: Context) -> int:
 
 def map_photos(wanted: DataFrame, work: Work, previous: DataFrame | None, context: Context) -> DataFrame:
     """`wanted`, with the outcome, the results and `reused` added. All the rows of a photo share one read."""
-    kept = [field for field in to_arrow_schema(wanted.schema) if field.name != "kind"]
+    kept = [field for field in to_arrow_schema(wanted.schema) if field.name != "_kind"]
     schema = pa.schema(
         [*(field.with_nullable(True) for field in kept), *OUTCOME, *work.results, ("reused", pa.bool_())]
     )
@@ -206,6 +206,6 @@ def _failure(row: Row, error: BadPhoto) -> Row:
             "message": error.message,
             "stale": True,
         }
-    if row.get("kind") == Kind.FILE and status in (Status.UNKNOWN_FORMAT, Status.EMPTY_FILE):
+    if row.get("_kind") == Kind.FILE and status in (Status.UNKNOWN_FORMAT, Status.EMPTY_FILE):
         status = Status.NOT_A_PHOTO
     return {"status": status, "message": error.message}

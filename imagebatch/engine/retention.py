@@ -14,11 +14,11 @@ from imagebatch.engine.session import large, map_items, plain_errors
 from imagebatch.hashing import signed
 from imagebatch.report.page import without_photos
 from imagebatch.storage import removal
+from imagebatch.storage.inputs import PICKS
 from imagebatch.storage.lease import Lease
 from imagebatch.storage.names import DRAFT, MARKER
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.runs import Output, Run
-from imagebatch.storage.sources import PICKS
 from imagebatch.storage.store import Storage
 from imagebatch.storage.tables import open_parquet
 from imagebatch.storage.urls import name_of

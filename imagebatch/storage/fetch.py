@@ -44,7 +44,7 @@ def fetch(storage: Storage, photos: Iterable[Fetched], shards: TarShards | None 
     def in_order() -> Iterator[Fetched]:
         for photo in photos:
             first = photo.rows[0]
-            if shards and first.get("kind") == Kind.SHARD:
+            if shards and first.get("_kind") == Kind.SHARD:
                 yield from _open_shard(shards, photo.rows)
             else:
                 yield load(photo) if IN_PARQUET.fullmatch(first["uri"] or "") else photo

@@ -52,7 +52,7 @@ def folder_photo(entry: Entry, root: str) -> Row:
     relative = entry.url[len(root) + 1 :]
     image_id, uri = (os.fsencode(name).decode(errors="backslashreplace") for name in (relative, entry.url))
     tag = image_id.partition("/")[0] if "/" in image_id else name_of(root)
-    known = {"version": entry.version or None, "bytes": entry.size or None, "kind": kind_by_name(relative)}
+    known = {"version": entry.version or None, "bytes": entry.size or None, "_kind": kind_by_name(relative)}
     return photo_row(image_id, uri if uri == entry.url else None, tags=[tag], **known)
 
 

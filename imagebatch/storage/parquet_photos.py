@@ -63,7 +63,7 @@ def list_parquet(
                 row["version"] = row["version"] or f"{entry.version}-{number - 1}"
                 row["bytes"] = entry.size // file.metadata.num_rows
                 # img2dataset keeps a row for each link that it could not fetch.
-                yield row | ({"kind": Kind.OTHER} if str(record.get("status")).startswith("failed_to_") else {})
+                yield row | ({"_kind": Kind.OTHER} if str(record.get("status")).startswith("failed_to_") else {})
 
 
 class PackedReader:

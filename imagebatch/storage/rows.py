@@ -23,7 +23,7 @@ PHOTO_SCHEMA = pa.schema(
         ("category", pa.string()),
         ("eligible", pa.bool_()),
         ("bytes", pa.int64()),
-        ("kind", pa.string()),
+        ("_kind", pa.string()),
     ]
 )
 USUAL_NAMES = {
@@ -46,7 +46,7 @@ class Kind(StrEnum):
 
 
 def photo_row(image_id: str, uri: str | None, **known: Any) -> Row:
-    row: Row = {"version": None, "tags": [], "category": None, "eligible": True, "kind": Kind.PHOTO, "bytes": None}
+    row: Row = {"version": None, "tags": [], "category": None, "eligible": True, "_kind": Kind.PHOTO, "bytes": None}
     return row | known | {"image_id": image_id, "uri": uri}
 
 

@@ -18,13 +18,11 @@ from imagebatch.settings import SourceSettings
 from imagebatch.storage import folders, tables
 from imagebatch.storage.parquet_photos import find_columns, list_parquet
 from imagebatch.storage.rows import USUAL_NAMES, Columns, Kind, PathRules, photo_row
-from imagebatch.storage.runs import find_run
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.tar_shards import TarShards
 from imagebatch.storage.urls import absolute, canonical, extension, name_of, parent, protocol_of
 
 CATALOGUE = "table:"
-PICKS = "picks"
 FOLDER = "folder"
 PEEK_ENTRIES, PEEK_FOLDERS = 20_000, 40  # the most that the driver lists, to split the work and tell the kind
 
@@ -90,7 +88,7 @@ def _parquet_rows(source: Source, entry: Entry) -> Iterator[Row]:
 
 
 def _tar_rows(source: Source, entry: Entry) -> Iterator[Row]:
-    known = {"version": entry.version, "bytes": entry.size, "tags": [source.name], "kind": Kind.SHARD}
+    known = {"version": entry.version, "bytes": entry.size, "tags": [source.name], "_kind": Kind.SHARD}
     shard = photo_row(entry.url.removeprefix(f"{source.root}/"), entry.url, **known)
     if source.index_folder:
         indexed = source.shards.indexed(shard)
@@ -124,11 +122,6 @@ def open_source(location: str, settings: SourceSettings, storage: Storage, own_p
     if location.startswith(CATALOGUE):
         return Source(location, CATALOGUE, absolute("."), [], settings, storage, allowed | {own_protocol})
     url = absolute(location)
-    if run := find_run(storage, url):
-        if run.stage != "iconic":
-            raise BadInput(f"{url} is the output of the {run.stage} stage; of the outputs, only picks are a source")
-        url, allowed = f"{run.url}/{PICKS}", frozenset(run.record["protocols"])
-        settings = SourceSettings(carry=tuple(run.record["carry"]))
     found = storage.find(url)
     if found and found.is_folder:
         root, (parts, files) = url, _peek(storage, url)

@@ -87,5 +87,5 @@ class TarShards:
             row = columns.describe(record, name, name.partition("/")[0] if "/" in name else self.default_tag)
             row |= {column: as_text(row[column]) for column in self.settings.carry}
             row |= {"uri": f"{url}#bytes={member.offset_data:013}+{member.size}", "bytes": member.size}
-            row |= {"version": digest(data), "kind": kind_by_name(member.name)}
+            row |= {"version": digest(data), "_kind": kind_by_name(member.name)}
             yield row | ({"image_id": name} if len(photos) > 1 else {}), data

@@ -7,10 +7,10 @@ from PIL import Image
 from skimage import data
 
 from examples.sample import views
-from iconic import copies, geometric_blur, junk, medoids
-from iconic.bank import Bank
-from iconic.geometric_blur import unit
-from iconic.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.picking import copies, geometric_blur, junk, medoids
+from iconic.picking.bank import Bank
+from iconic.picking.geometric_blur import unit
+from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View
 from tests.support.pictures import encoded

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import iconic
-from iconic import layouts, saliency_fit
-from iconic.outline import outline
-from iconic.saliency import load_model, log_odds
+from iconic.ranking import layouts, saliency_fit
+from iconic.ranking.outline import outline
+from iconic.ranking.saliency import load_model, log_odds
 from imagebatch.vision.box import overlap
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View

@@ -8,8 +8,8 @@ import pytest
 
 import crop
 import iconic
-from iconic import appearance, bank
 from iconic.cli.main import main
+from iconic.picking import appearance, bank
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View
 from tests.support.runs import latest, manifest, record

@@ -20,7 +20,7 @@ def listed(location, storage=None, **settings):
 
 
 def photos(location, **settings):
-    return {row["image_id"]: row for row in listed(location, **settings) if row["kind"] != "other"}
+    return {row["image_id"]: row for row in listed(location, **settings) if row["_kind"] != "other"}
 
 
 def test_folders_take_any_name_and_count_other_files(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from iconic.appearance import CUE_SETS, CUES
+from iconic.picking.appearance import CUE_SETS, CUES
 from imagebatch.errors import BadInput
 from imagebatch.model_file import ModelFile, model_path
 
@@ -32,7 +32,7 @@ def to_file(cue_set: str, descriptors: np.ndarray, made_from: str) -> ModelFile:
 
 
 def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:
-    file = ModelFile.load(path or model_path(Path(__file__).parent, KIND, cues), KIND, CUES, data)
+    file = ModelFile.load(path or model_path(Path(__file__).parents[1], KIND, cues), KIND, CUES, data)
     if file.header["cue_set"] != cues:
         raise BadInput(f"the bank {path} was made with --cues {file.header['cue_set']}, not {cues}")
     return file

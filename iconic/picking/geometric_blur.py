@@ -17,7 +17,7 @@ ORIENTATIONS = 4
 RINGS = ((0, 1), (4, 8), (8, 8), (16, 10), (32, 12), (50, 12))
 SCALE = SIDE / 200
 COMPONENTS = 24
-BASIS_PATH = Path(__file__).parent / "models" / "geometric-blur-basis.npy"
+BASIS_PATH = Path(__file__).parents[1] / "models" / "geometric-blur-basis.npy"
 _TILE = 96, 256  # photos a side, so that one product stays in the processor's cache
 _NEARBY = [
     [y * GRID + x for y, x in np.ndindex(GRID, GRID) if abs(y - row) <= 1 and abs(x - column) <= 1]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iconic import appearance, copies
-from iconic.saliency import SaliencyModel
+from iconic.picking import appearance, copies
+from iconic.ranking.saliency import SaliencyModel
 from imagebatch.cells import Row
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import decode, practice_photo

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from iconic.bank import Bank
-from iconic.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.picking.bank import Bank
+from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
 from iconic.settings import ClusterSettings
 from imagebatch.cells import Row
 from imagebatch.hashing import digest, fingerprint

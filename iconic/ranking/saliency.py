@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iconic.layout_cues import CUES, layout_features
-from iconic.layouts import LAYOUTS
-from iconic.outline import outline
+from iconic.ranking.layout_cues import CUES, layout_features
+from iconic.ranking.layouts import LAYOUTS
+from iconic.ranking.outline import outline
 from imagebatch.model_file import ModelFile, model_path, modified_at
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.compiled import compiled
@@ -97,7 +97,7 @@ def log_odds(features: np.ndarray, tables: np.ndarray) -> np.ndarray:
 
 
 def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:
-    return ModelFile.load(path or model_path(Path(__file__).parent, KIND, cues), KIND, CUES, data)
+    return ModelFile.load(path or model_path(Path(__file__).parents[1], KIND, cues), KIND, CUES, data)
 
 
 def load_model(cues: str, path: str = "") -> SaliencyModel:

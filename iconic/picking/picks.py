@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iconic import appearance, junk, medoids
-from iconic.bank import Bank
-from iconic.copies import copy_groups
+from iconic.picking import appearance, junk, medoids
+from iconic.picking.bank import Bank
+from iconic.picking.copies import copy_groups
 
 NO_CLUSTER = -1
 # Costs are in units of the mean distance between the tag's photos.

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from iconic import geometric_blur
-from iconic.geometric_blur import unit
+from iconic.picking import geometric_blur
+from iconic.picking.geometric_blur import unit
 from imagebatch.vision import network
 from imagebatch.vision.box import Box
 from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import View
 
 EMBEDDING_LENGTH = 384
-PROJECTION_PATH = Path(__file__).parent / "models" / "embedding-projection.npy"
+PROJECTION_PATH = Path(__file__).parents[1] / "models" / "embedding-projection.npy"
 WHOLE_PHOTO_WEIGHT = 1.5
 CONTEXT = 0.1  # of the subject box, added on each side
 

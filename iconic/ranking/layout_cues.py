@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from iconic import layouts
-from iconic.layouts import GRID
+from iconic.ranking import layouts
+from iconic.ranking.layouts import GRID
 from imagebatch.vision.view import View, pool
 
 BINS = 11

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import ndimage, optimize, special
 
-from iconic.layout_cues import layout_features
-from iconic.layouts import LAYOUTS
-from iconic.saliency import PLACE_BINS, SaliencyModel, log_odds, place_coordinates
+from iconic.ranking.layout_cues import layout_features
+from iconic.ranking.layouts import LAYOUTS
+from iconic.ranking.saliency import PLACE_BINS, SaliencyModel, log_odds, place_coordinates
 from imagebatch.cells import Row
 from imagebatch.labels import labelled_boxes
 from imagebatch.vision.box import enclosing, overlap

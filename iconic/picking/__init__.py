@@ -1,0 +1,1 @@
+"""From a tag's shortlist to its picks: appearance, copies, junk and medoids."""
