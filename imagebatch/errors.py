@@ -9,6 +9,7 @@ class Status(StrEnum):
     NOT_A_PHOTO = "not_a_photo"
     EMPTY_FILE = "empty_file"
     UNKNOWN_FORMAT = "unknown_format"
+    UNSUPPORTED = "unsupported"
     TRUNCATED = "truncated"
     CORRUPT = "corrupt"
     FILE_TOO_LARGE = "file_too_large"
