@@ -4,7 +4,11 @@ import math
 import re
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 Row = dict[str, Any]
+NO_TEXT = pa.scalar(None, pa.string())
 
 
 def text(value: Any) -> str | None:
@@ -12,6 +16,44 @@ def text(value: Any) -> str | None:
     if isinstance(value, float):  # pandas stores whole numbers so when some are missing
         value = None if value != value else int(value) if value.is_integer() else value
     return None if value is None or not str(value).strip() else str(value)
+
+
+def texts(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """`text` of every cell. Ids and versions are made so, and so must not depend on Arrow's way of printing."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return texts(cells.dictionary).take(cells.indices)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        cells = cells.cast(pa.string())
+        is_blank = pc.or_(pc.utf8_is_space(cells), pc.equal(cells, ""))
+        return pc.if_else(is_blank, NO_TEXT, cells) if is_blank.true_count else cells
+    if pa.types.is_integer(kind) or pa.types.is_date32(kind) or pa.types.is_null(kind):
+        return cells.cast(pa.string())
+    if pa.types.is_timestamp(kind):
+        return _time_texts(cells)
+    if pa.types.is_float64(kind) or pa.types.is_boolean(kind):  # these repeat: print each value once
+        distinct = cells.dictionary_encode()
+        return _each_text(distinct.dictionary).take(distinct.indices)
+    return _each_text(cells)
+
+
+def _each_text(cells: pa.Array) -> pa.Array:
+    return pa.array(map(text, cells.to_pylist()), pa.string())
+
+
+def _time_texts(times: pa.Array) -> pa.Array:
+    """As Python prints a time: no fraction or six digits of one (nine if they are needed), and a zone as +01:00."""
+    if times.type.unit != "ns":
+        times = times.cast(pa.timestamp("us", times.type.tz))
+    printed = times.cast(pa.string())
+    if times.type.unit == "ns":
+        printed = pc.replace_substring_regex(printed, r"(\.\d{6})000", r"\1")
+    printed = pc.replace_substring_regex(printed, r"\.000000(\D|$)", r"\1")
+    if times.type.tz == "UTC":
+        return pc.replace_substring(printed, "Z", "+00:00")
+    return pc.replace_substring_regex(printed, r"(\d\d)$", r":\1") if times.type.tz else printed
 
 
 def number(cell: str | None, name: str) -> float:

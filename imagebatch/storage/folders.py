@@ -12,7 +12,8 @@ from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.urls import extension, name_of
 
 _SYSTEM_FOLDERS = re.compile(
-    r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX|_temporary"
+    r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX"
+    r"|_temporary|\.(spark|hive)-staging.*"
 )
 _PHOTOS = re.compile(r"jpe?g|jpe|jfif|mpo|a?png|webp|gif|tiff?|bmp|hei[cf]|hif|avif")
 _OTHERS = re.compile(
@@ -29,13 +30,17 @@ def kind_by_name(url: str) -> Kind:
     return Kind.PHOTO if _PHOTOS.fullmatch(extension(url)) else Kind.FILE
 
 
+def is_system_folder(name: str) -> bool:
+    return bool(_SYSTEM_FOLDERS.fullmatch(name))
+
+
 def children(storage: Storage, folder: str) -> Iterator[Entry]:
     """A folder's files, and those of its folders that may hold input."""
     is_ours = own_entries(storage, folder)
     for entry in storage.scan(folder):
         name = name_of(entry.url)
         refuse_lake(folder, name)
-        is_skipped = entry.is_folder and (_SYSTEM_FOLDERS.fullmatch(name) or _loops(entry.url))
+        is_skipped = entry.is_folder and (is_system_folder(name) or _loops(entry.url))
         if not is_skipped and not is_ours(entry):
             yield entry
 

@@ -1,69 +1,94 @@
-"""Parquet tables of photos: with a column of paths, or of bytes, as img2dataset and Hugging Face write them."""
+"""Parquet with the photos' bytes in it, as img2dataset and Hugging Face write it."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from imagebatch.cells import Row
+from imagebatch.cells import texts
 from imagebatch.errors import BadInput, BadPhoto, Status
 from imagebatch.settings import SourceSettings
-from imagebatch.storage.rows import Columns, Kind, PathRules, plain_name
-from imagebatch.storage.store import Entry, Storage
-from imagebatch.storage.tables import BATCH_ROWS, open_parquet, parquet_errors, partition_values
+from imagebatch.storage.conversion import Arrays, Cells, describe, joined, repeated
+from imagebatch.storage.rows import Columns, Kind, plain_name
+from imagebatch.storage.store import Storage
+from imagebatch.storage.tables import ParquetTable, open_parquet, parquet_errors, partition_values
+from imagebatch.storage.tags import with_class_names
+from imagebatch.storage.text_files import Span
 
 _BYTES_NAMES = ("image", "jpg", "jpeg", "png", "webp", "img", "photo", "image_bytes", "bytes", "content")
 PHOTOS_A_READ = 16
 
 
-def find_columns(file: pq.ParquetFile, url: str, root: str, settings: SourceSettings) -> tuple[Columns, str | None]:
-    """The columns' roles, and the column of bytes if the photos are packed."""
-    schema = file.schema_arrow
+def packed_column(schema: pa.Schema, settings: SourceSettings) -> str | None:
+    """The column of bytes, if the photos are packed."""
     named = [plain_name(settings.path_column)] if settings.path_column else _BYTES_NAMES
-    packed = next((field.name for field in schema if plain_name(field.name) in named and _holds_bytes(field)), None)
-    names = [*schema.names, *partition_values(url, root)]
-    if packed is None:
-        return Columns.find(names, settings, url), None
-    names.remove(packed)
-    return Columns.find(names, replace(settings, path_column=""), url, needs_path=False), packed
+    return next((field.name for field in schema if plain_name(field.name) in named and holds_bytes(field.type)), None)
 
 
-def list_parquet(
-    storage: Storage, entry: Entry, root: str, settings: SourceSettings, paths: PathRules
-) -> Iterator[Row]:
+def holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return kind.get_field_index("bytes") >= 0
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)
+
+
+def packed_columns(table: ParquetTable, root: str, settings: SourceSettings) -> Columns:
+    packed, url = packed_column(table.schema, settings), table.entry.url
+    names = [name for name in [*table.names, *partition_values(url, root)] if name != packed]
+    return Columns.find(names, replace(settings, path_column=""), url, needs_path=False)
+
+
+def list_packed(
+    table: ParquetTable, span: Span | None, root: str, settings: SourceSettings, default_tag: str
+) -> Iterator[Arrays]:
     """Reads only the columns that describe the photos."""
-    file = open_parquet(storage, entry.url, entry.size)
-    columns, packed = find_columns(file, entry.url, root, settings)
-    schema, inherited = file.schema_arrow, partition_values(entry.url, root)
-    wanted = {*columns.roles.values(), *columns.carry.values(), *(["status"] if packed else [])} & set(schema.names)
-    if packed and pa.types.is_struct(kind := schema.field(packed).type) and kind.get_field_index("path") >= 0:
-        wanted.add(f"{packed}.path")
-    label_names = _label_names(schema, columns.roles.get("tag"))
-    relative, number = entry.url.removeprefix(f"{root}/"), 0
-    with parquet_errors(entry.url):
-        for group in range(file.num_row_groups):
-            batches = file.iter_batches(BATCH_ROWS, [group], sorted(wanted))
-            records = (record for batch in batches for record in batch.to_pylist())
-            for position, record in zip(range(file.metadata.row_group(group).num_rows), records):
-                record, number = record | inherited, number + 1
-                if label_names:
-                    record[columns.roles["tag"]] = label_names.get(record[columns.roles["tag"]])
-                if packed is None:
-                    yield paths.photo(record, columns)
-                    continue
-                # Hugging Face's file names repeat from class to class, so only with the row are they an id.
-                name = (record.get(packed) or {}).get("path")
-                row = columns.describe(
-                    record, f"{relative}/{number - 1}" + (f"/{name}" if name else ""), paths.default_tag
-                )
-                row["uri"] = f"{entry.url}#column={quote(packed, '')}&group={group}&row={position:09}"
-                row["version"] = row["version"] or f"{entry.version}-{number - 1}"
-                row["bytes"] = entry.size // file.metadata.num_rows
-                # img2dataset keeps a row for each link that it could not fetch.
-                yield row | ({"_kind": Kind.OTHER} if str(record.get("status")).startswith("failed_to_") else {})
+    entry, packed = table.entry, packed_column(table.schema, settings)
+    if packed is None:
+        raise BadInput(f"{entry.url} has no column of photo bytes, as the source's other files have")
+    columns, inherited = packed_columns(table, root, settings), partition_values(entry.url, root)
+    wanted = [name for name in {*columns.wanted, "status"} if name in table.names]
+    has_names = pa.types.is_struct(kind := table.types[packed]) and kind.get_field_index("path") >= 0
+    for group in table.groups_in(span):
+        first_row = next_row = table.first_rows[group]
+        for batch in table.read_groups(wanted + [f"{packed}.path"] * has_names, [group]):
+            rows = np.arange(next_row, next_row := next_row + len(batch))
+            ids = joined(f"{entry.url.removeprefix(f'{root}/')}/", pa.array(rows))
+            if has_names:  # Hugging Face's file names repeat from class to class, so only with the row are they an id
+                ids = pc.coalesce(joined(ids, "/", texts(pc.struct_field(batch[packed], "path"))), ids)
+            cells = named_classes(Cells.of(batch, columns, inherited), table.schema)
+            photos = describe(cells, ids, repeated(default_tag, len(batch)))
+            in_group = pc.utf8_lpad(texts(pa.array(rows - first_row)), 9, "0")
+            yield photos | {
+                "uri": joined(f"{entry.url}#column={quote(packed, '')}&group={group}&row=", in_group),
+                "version": pc.coalesce(photos["version"], joined(f"{entry.version}-", pa.array(rows))),
+                "bytes": pa.repeat(entry.size // table.first_rows[-1], len(batch)),
+                "_kind": fetched_kinds(batch),
+            }
+
+
+def fetched_kinds(batch: pa.RecordBatch) -> pa.Array:
+    """img2dataset keeps a row for each link that it could not fetch."""
+    statuses = texts(batch["status"]) if "status" in batch.schema.names else repeated(None, len(batch))
+    return pc.if_else(pc.starts_with(statuses.fill_null(""), "failed_to_"), Kind.OTHER.value, Kind.PHOTO.value)
+
+
+def named_classes(cells: Cells, schema: pa.Schema) -> Cells:
+    """Hugging Face stores class numbers, and their names in the file's metadata."""
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    names = {role: _class_names(features.get(cells.columns.roles.get(role))) for role in ("tag", "tags")}
+    named = {role: with_class_names(cells.roles[role], classes) for role, classes in names.items() if classes}
+    return replace(cells, roles=cells.roles | named)
+
+
+def _class_names(feature: Any) -> list[str]:
+    if isinstance(feature, list):  # an older way to say "a list of"
+        return _class_names(feature[0])
+    return feature.get("names") or _class_names(feature.get("feature")) if feature else []
 
 
 class PackedReader:
@@ -91,15 +116,3 @@ class PackedReader:
             raise BadPhoto(Status.CORRUPT, str(error) or f"{url} no longer has this row") from None
         self.place, value = (url, column, group), cell.as_py()
         return (value.get("bytes") if isinstance(value, dict) else value) or b""
-
-
-def _holds_bytes(field: pa.Field) -> bool:
-    if pa.types.is_struct(field.type):
-        return field.type.get_field_index("bytes") >= 0
-    return pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
-
-
-def _label_names(schema: pa.Schema, column: str | None) -> dict[int, str]:
-    """Hugging Face stores class numbers, and their names in the file's metadata."""
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    return dict(enumerate(features.get(column, {}).get("names", ())))

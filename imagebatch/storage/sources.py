@@ -1,43 +1,44 @@
 """What a SOURCE is, found on the driver before Spark starts, and how workers list its parts.
 
-To add a kind of source, add a function that turns one file into photo rows to `_READERS`.
+To add a kind of source, recognise it in `layouts.py`, and add a function that lists one part to `_LISTERS`.
 """
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import TypeVar
 
 import pyarrow as pa
 
 from imagebatch.cells import Row
-from imagebatch.errors import BadInput, BadPhoto, StorageFault
+from imagebatch.errors import BadInput
 from imagebatch.settings import SourceSettings
-from imagebatch.storage import folders, tables
-from imagebatch.storage.parquet_photos import find_columns, list_parquet
-from imagebatch.storage.rows import USUAL_NAMES, Columns, Kind, PathRules, photo_row
+from imagebatch.storage import folders, parquet_photos, tables
+from imagebatch.storage.carried import as_batch, carried_type
+from imagebatch.storage.conversion import Arrays, Cells, as_texts, describe_paths
+from imagebatch.storage.layouts import FOLDER, TAR, Layout, Part, find_layout, refuse_lake_above
+from imagebatch.storage.paths import PathRules
+from imagebatch.storage.rows import PHOTO_SCHEMA, USUAL_NAMES, Columns, Kind, named_columns, photo_row
 from imagebatch.storage.store import Entry, Storage
+from imagebatch.storage.tables import DELIMITED, JSON_LINES, PARQUET, ParquetTable, Table
 from imagebatch.storage.tar_shards import TarShards
+from imagebatch.storage.text_files import Span, is_gzipped, open_text
 from imagebatch.storage.urls import absolute, canonical, extension, name_of, parent, protocol_of
 
-CATALOGUE = "table:"
-FOLDER = "folder"
-PEEK_ENTRIES, PEEK_FOLDERS = 20_000, 40  # the most that the driver lists, to split the work and tell the kind
-
-
-class Part(NamedTuple):
-    """A file, or a folder with or without the folders in it."""
-
-    entry: Entry
-    deep: bool = True
+CATALOGUE, PACKED_PARQUET = "table:", "packed_parquet"
+SPAN_BYTES = 16 << 20  # of a table of paths: up to about a million rows, which list in a second or two
+PACKED_SPAN_BYTES = 4 << 30  # listing does not read the photos, which are nearly all of such a file
+FOLDER_BATCH_ROWS = 4096
+SMALL_PHOTOS = 5000
+SMALL_FILES = 16  # the most tables that the driver opens to count their rows
+SMALL_SHARD_BYTES = SMALL_PHOTOS * 10_000  # few photos are under 10 kB
+AnySource = TypeVar("AnySource", bound="Source")
 
 
 @dataclass(frozen=True)
 class Source:
     url: str
-    kind: str  # FOLDER, CATALOGUE or a key of _READERS
+    kind: str  # CATALOGUE or a key of _LISTERS
     root: str
     parts: list[Part]
     settings: SourceSettings
@@ -45,172 +46,195 @@ class Source:
     protocols: frozenset[str]
     carried: dict[str, pa.DataType] = field(default_factory=dict)
     has_versions: bool = False  # every row is sure to come with one
-    index_folder: str | None = None  # where tar shards' indexes are kept; without one, listing reads the shards
+    is_small: bool = False  # known to have no more than about SMALL_PHOTOS
 
     @property
     def name(self) -> str:
         """The tag of photos that come with none."""
         name = name_of(self.url.removeprefix(CATALOGUE))
+        name = name[: -len(".gz")] if is_gzipped(name) else name
         return name_of(self.root) if "*" in name else name.removesuffix(f".{extension(name)}") or name
 
     @property
+    def schema(self) -> pa.Schema:
+        return self._schema_with(self.carried)
+
+    @property
     def shards(self) -> TarShards:
-        return TarShards(self.storage, self.settings, self.name, self.index_folder)
+        return TarShards(self.storage, self.settings, self.name)
 
-    def paths(self, table: str) -> PathRules:
-        return PathRules(parent(table if self.url != self.root else self.root), self.protocols, self.name)
+    @property
+    def paths(self) -> PathRules:
+        return PathRules(self.root if self.kind == CATALOGUE else parent(self.url), self.protocols)
 
-    def rows(self, part: Part) -> Iterator[Row]:
-        for entry in folders.walk(self.storage, part.entry.url, part.deep) if part.entry.is_folder else [part.entry]:
-            if self.kind == FOLDER:
-                yield folders.folder_photo(entry, self.root)
-            elif not part.entry.is_folder or _kind_of(entry.url) == self.kind:
-                yield from _READERS[self.kind][1](self, entry)
+    def batches(self, part: Part) -> Iterator[pa.RecordBatch]:
+        """The part's rows, in `schema`. A photo may have several."""
+        schema = self.schema
+        batches = (as_batch(photos, schema, part.entry.url) for photos in _LISTERS[self.kind](self, part))
+        return (batch for batch in batches if len(batch))
+
+    def catalogue_columns(self, names: Sequence[str]) -> list[str]:
+        """Which columns to select from a catalogue's table or a DataFrame."""
+        return self.find_columns(names, self.url).wanted
+
+    def catalogue_schema(self, selected: pa.Schema) -> pa.Schema:
+        """The schema of `catalogue_rows`, for a table with these columns."""
+        columns = self.find_columns(selected.names, self.url)
+        path_type = selected.field(columns.roles["path"]).type if "path" in columns.roles else pa.null()
+        if parquet_photos.holds_bytes(path_type) and not pa.types.is_struct(path_type):
+            raise BadInput(f"{self.url} holds bytes, not paths; pass a folder of its rows as plain Parquet instead")
+        types = {name: _in_utc(selected.field(column).type) for name, column in columns.carry.items()}
+        return self._schema_with({name: carried_type(name, kind) for name, kind in types.items()})
+
+    def catalogue_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        batch = pa.record_batch([column.cast(_in_utc(column.type)) for column in batch.columns], batch.schema.names)
+        photos = self.describe(Cells.of(batch, self.find_columns(batch.schema.names, self.url)))
+        return as_batch(photos, self.catalogue_schema(batch.schema), self.url)
+
+    # A table of changes differs from a source in the next four.
+
+    def expected_names(self) -> list[str]:
+        """The names by which a text table's header is found."""
+        return [*named_columns(self.settings).values(), *chain.from_iterable(USUAL_NAMES.values())]
+
+    def find_columns(self, names: Sequence[str], table: str) -> Columns:
+        return Columns.find(names, self.settings, table)
+
+    def describe(self, cells: Cells) -> Arrays:
+        return describe_paths(cells, self.paths, self.name)
+
+    def _schema_with(self, carried: dict[str, pa.DataType]) -> pa.Schema:
+        return pa.schema([*PHOTO_SCHEMA, *carried.items()])
 
 
-def _text_columns(source: Source, url: str) -> tuple[Columns, Iterator[Row]]:
-    named = [getattr(source.settings, f"{role}_column") for role in USUAL_NAMES]
-    expected = [*filter(None, named), *(name for usual in USUAL_NAMES.values() for name in usual)]
-    names, records = tables.read_table(source.storage, url, expected)
-    inherited = tables.partition_values(url, source.root)
-    return Columns.find([*names, *inherited], source.settings, url), (record | inherited for record in records)
+def _in_utc(kind: pa.DataType) -> pa.DataType:
+    """Spark gives times in the session's zone, which says nothing of the photo and must not change its version."""
+    return pa.timestamp(kind.unit, "UTC") if pa.types.is_timestamp(kind) and kind.tz else kind
 
 
-def _text_rows(source: Source, entry: Entry) -> Iterator[Row]:
-    if entry.size:
-        (columns, records), paths = _text_columns(source, entry.url), source.paths(entry.url)
-        for row in (paths.photo(record, columns) for record in records):
-            yield row | {name: tables.as_text(row[name]) for name in columns.carry}
+def _list_folder(source: Source, part: Part) -> Iterator[Arrays]:
+    entries = folders.walk(source.storage, part.entry.url, part.deep) if part.entry.is_folder else iter([part.entry])
+    while some := list(islice(entries, FOLDER_BATCH_ROWS)):
+        yield arrays_of((folders.folder_photo(entry, source.root) for entry in some), PHOTO_SCHEMA)
 
 
-def _parquet_rows(source: Source, entry: Entry) -> Iterator[Row]:
-    return list_parquet(source.storage, entry, source.root, source.settings, source.paths(entry.url))
-
-
-def _tar_rows(source: Source, entry: Entry) -> Iterator[Row]:
+def _list_shard(source: Source, part: Part) -> Iterator[Arrays]:
+    entry = part.entry
     known = {"version": entry.version, "bytes": entry.size, "tags": [source.name], "_kind": Kind.SHARD}
-    shard = photo_row(entry.url.removeprefix(f"{source.root}/"), entry.url, **known)
-    if source.index_folder:
-        indexed = source.shards.indexed(shard)
-        yield from [shard] if indexed is None else indexed
+    yield arrays_of([photo_row(entry.url.removeprefix(f"{source.root}/"), entry.url, **known)], source.schema)
+
+
+def _list_packed(source: Source, part: Part) -> Iterator[Arrays]:
+    table = ParquetTable(source.storage, part.entry)
+    return parquet_photos.list_packed(table, part.span, source.root, source.settings, source.name)
+
+
+def _list_table(source: Source, part: Part) -> Iterator[Arrays]:
+    table, url = _open_table(source, part.entry), part.entry.url
+    if not table.names:  # JSON Lines without a line
         return
-    try:
-        yield from (row for row, _ in source.shards.read(shard))
-    except BadPhoto as error:
-        raise BadInput(f"{entry.url}: {error.message}") from None
+    columns, inherited = _columns_of(source, table), tables.partition_values(url, source.root)
+    for block in table.blocks([name for name in columns.wanted if name not in inherited], part.span):
+        cells = Cells.of(block, columns, inherited)
+        if isinstance(table, ParquetTable):
+            cells = parquet_photos.named_classes(cells, table.schema)
+        else:
+            cells = replace(cells, carried={name: as_texts(column) for name, column in cells.carried.items()})
+        yield source.describe(cells)
 
 
-# In order of precedence, where a folder holds several kinds: img2dataset leaves Parquet beside its tar files.
-_READERS: dict[str, tuple[tuple[str, ...], Callable[[Source, Entry], Iterator[Row]]]] = {
-    "tar": (("tar",), _tar_rows),
-    "parquet": (tables.PARQUET, _parquet_rows),
-    "delimited": (("csv", "tsv"), _text_rows),
-    "json_lines": (("jsonl", "ndjson"), _text_rows),
+_LISTERS: dict[str, Callable[[Source, Part], Iterator[Arrays]]] = {
+    FOLDER: _list_folder,
+    TAR: _list_shard,
+    PACKED_PARQUET: _list_packed,
+    **dict.fromkeys([PARQUET, DELIMITED, JSON_LINES], _list_table),
 }
 
 
-def _kind_of(url: str) -> str | None:
-    if folders.kind_by_name(url) != Kind.OTHER:
-        return FOLDER
-    is_hidden = name_of(url).startswith((".", "_"))
-    return next((kind for kind, (endings, _) in _READERS.items() if extension(url) in endings and not is_hidden), None)
+def arrays_of(rows: Iterable[Row], schema: pa.Schema) -> Arrays:
+    return dict(zip(schema.names, pa.RecordBatch.from_pylist(list(rows), schema).columns))
+
+
+def _open_table(source: Source, entry: Entry) -> Table:
+    table_format = PARQUET if source.kind == PACKED_PARQUET else source.kind
+    return tables.open_table(source.storage, entry, table_format, source.expected_names())
+
+
+def _columns_of(source: Source, table: Table) -> Columns:
+    if isinstance(table, ParquetTable) and source.kind == PACKED_PARQUET:
+        return parquet_photos.packed_columns(table, source.root, source.settings)
+    url = table.entry.url
+    return source.find_columns([*table.names, *tables.partition_values(url, source.root)], url)
+
+
+def unopened_source(location: str, settings: SourceSettings, storage: Storage, own_protocol: str) -> Source:
+    """What the location alone says. Unless it is a catalogue's table, its kind, root and parts are still to find."""
+    allowed = frozenset(map(canonical, settings.allow_protocol))
+    carried = dict.fromkeys(settings.carry, pa.string())
+    if location.startswith(CATALOGUE):
+        return Source(location, CATALOGUE, absolute("."), [], settings, storage, allowed | {own_protocol}, carried)
+    url = absolute(location)
+    return Source(url, "", parent(url), [], settings, storage, allowed | {protocol_of(url)}, carried)
 
 
 def open_source(location: str, settings: SourceSettings, storage: Storage, own_protocol: str = "file") -> Source:
     """Tell the kind of a source and check what can be checked at once. `own_protocol` serves catalogue tables."""
-    allowed = frozenset(map(canonical, settings.allow_protocol))
-    if location.startswith(CATALOGUE):
-        return Source(location, CATALOGUE, absolute("."), [], settings, storage, allowed | {own_protocol})
-    url = absolute(location)
-    found = storage.find(url)
-    if found and found.is_folder:
-        root, (parts, files) = url, _peek(storage, url)
-    else:
-        root = parent(url)
-        files = [found] if found else [e for e in storage.scan(root) if "*" in url and fnmatchcase(e.url, url)]
-        parts = [Part(entry) for entry in files]
-        if not files:
-            raise BadInput(f"the source {url} does not exist")
-    is_one_table = found and not found.is_folder and extension(url) in tables.JSON_LINES + tables.DELIMITED
-    kind = (
-        "delimited"
-        if is_one_table
-        else _main_kind(url, files, is_all=not any(p.entry.is_folder and p.deep for p in parts))
-    )
-    source = Source(url, kind, root, parts, settings, storage, allowed | {protocol_of(url)})
-    return _checked(source, [entry for entry in files if is_one_table or _kind_of(entry.url) == kind])
-
-
-def _peek(storage: Storage, root: str) -> tuple[list[Part], list[Entry]]:
-    """Split a folder into parts, breadth first, and give the files met on the way."""
-    parts: list[Part] = []
-    files: list[Entry] = []
-    waiting, seen = deque([Entry(root, True)]), 0
-    while waiting and seen < PEEK_ENTRIES and len(parts) < PEEK_FOLDERS:
-        folder = waiting.popleft()
-        entries = list(islice(folders.children(storage, folder.url), PEEK_ENTRIES))
-        seen += len(entries)
-        files += [entry for entry in entries if not entry.is_folder]
-        parts.append(Part(folder, deep=len(entries) == PEEK_ENTRIES))
-        waiting += [] if parts[-1].deep else sorted(entry for entry in entries if entry.is_folder)
-    for folder in list(waiting)[:PEEK_FOLDERS]:  # a tree may be many folders wide before its first file
-        files += [] if len(files) > PEEK_FOLDERS else islice(folders.walk(storage, folder.url), PEEK_FOLDERS)
-    return parts + [Part(folder) for folder in waiting], files
-
-
-def _main_kind(url: str, files: list[Entry], is_all: bool) -> str:
-    kinds = Counter(_kind_of(entry.url) for entry in files)
-    photos = sum(folders.kind_by_name(entry.url) == Kind.PHOTO for entry in files)
-    packed = next((kind for kind in _READERS if kinds[kind]), None)
-    # A README or a cover picture beside shards does not make them a folder of photos.
-    if packed and (photos < kinds[packed] or not kinds[FOLDER]):
-        return packed
-    if not kinds[FOLDER] and is_all:
-        if any(entry.url.endswith(("gz", ".zip", ".xlsx", ".xls")) for entry in files):
-            raise BadInput(f"the source {url} is an archive or a workbook; unpack it, or save it as CSV UTF-8")
-        raise BadInput(f"the source {url} holds no photos, tables or shards")
-    return FOLDER
-
-
-def _checked(source: Source, files: list[Entry]) -> Source:
-    """Check the first file's columns, find the types of the carried ones, and give each known file its own part."""
-    carried = dict.fromkeys(source.settings.carry, pa.string())
-    if source.kind == FOLDER:
-        if carried or any(getattr(source.settings, f"{role}_column") for role in USUAL_NAMES):
-            raise BadInput(f"{source.url} is a folder of photos, which has no columns to name")
+    source = unopened_source(location, settings, storage, own_protocol)
+    if source.kind == CATALOGUE:
         return source
-    first = max(files, key=lambda entry: entry.size > 0)
-    if source.kind == "parquet":
-        _refuse_lake_above(source.storage, first.url)
-        file = tables.open_parquet(source.storage, first.url, first.size)
-        (columns, packed), types = find_columns(file, first.url, source.root, source.settings), file.schema_arrow
-        source = replace(source, has_versions=packed is not None)
-        carried |= {name: types.field(column).type for name, column in columns.carry.items() if column in types.names}
-    elif source.kind == "tar":
-        source = replace(source, has_versions=True)
-    else:
-        _text_columns(source, first.url)
-    if source.kind != "tar" and next(source.rows(Part(first)), None) is None and len(files) == 1:
+    layout = find_layout(storage, source.url)
+    if layout.kind is None:
+        if any(entry.url.endswith(("gz", ".zip", ".xlsx", ".xls")) for entry in layout.files):
+            raise BadInput(f"the source {source.url} is an archive or a workbook; unpack it, or save it as CSV UTF-8")
+        raise BadInput(f"the source {source.url} holds no photos, tables or shards")
+    source = replace(source, kind=layout.kind, root=layout.root)
+    if layout.kind == FOLDER:
+        return _with_folders(source, layout)
+    if layout.kind == TAR:
+        is_small = sum(entry.size for entry in layout.files) <= SMALL_SHARD_BYTES
+        return replace(source, parts=[Part(entry) for entry in layout.files], has_versions=True, is_small=is_small)
+    source = with_tables(source, layout.files)
+    if not source.parts:
+        raise BadInput(f"the source {source.url} is empty")
+    if len(layout.files) == 1 and next(source.batches(Part(layout.files[0])), None) is None:
         raise BadInput(f"the source {source.url} has no rows")
-    deep = [part for part in source.parts if part.entry.is_folder and part.deep]
-    inside = tuple(f"{part.entry.url}/" for part in deep)
-    return replace(
-        source, carried=carried, parts=[Part(e) for e in sorted(files) if not e.url.startswith(inside)] + deep
-    )
+    return source
 
 
-def _refuse_lake_above(storage: Storage, url: str) -> None:
-    """The user may have pointed at one partition of a lake table, or at its data folder."""
-    folder = parent(url)
-    while folder.partition("://")[2 if "://" in folder else 0].strip("/"):
-        try:
-            for name in ("_delta_log", ".hoodie"):
-                if storage.find(f"{folder}/{name}"):
-                    folders.refuse_lake(folder, name)
-            for entry in islice(storage.scan(f"{folder}/metadata"), 1000):
-                folders.refuse_lake(f"{folder}/metadata", name_of(entry.url))
-        except StorageFault:  # the user's access may end at the source
-            return
-        folder = parent(folder)
-        if folder.endswith(":/"):
-            return
+def _with_folders(source: Source, layout: Layout) -> Source:
+    if source.carried or named_columns(source.settings):
+        raise BadInput(f"{source.url} is a folder of photos, which has no columns to name")
+    is_all_seen = all(part.size is not None for part in layout.folders)
+    return replace(source, parts=layout.folders, is_small=is_all_seen and len(layout.files) <= SMALL_PHOTOS)
+
+
+def with_tables(source: AnySource, files: list[Entry]) -> AnySource:
+    """Check the first file's columns, find the types of the carried ones, and split the files into parts."""
+    files = [entry for entry in files if entry.size]  # Spark and Hive leave an empty file for an empty partition
+    first = next((table for entry in files if (table := _open_table(source, entry)).names), None)
+    if first is None:
+        return replace(source, is_small=True)
+    if isinstance(first, ParquetTable):
+        refuse_lake_above(source.storage, first.entry.url)
+        if parquet_photos.packed_column(first.schema, source.settings):
+            source = replace(source, kind=PACKED_PARQUET, has_versions=True)
+    carry = _columns_of(source, first).carry
+    carried = {name: carried_type(name, first.types.get(column, pa.string())) for name, column in carry.items()}
+    span_bytes = PACKED_SPAN_BYTES if source.kind == PACKED_PARQUET else SPAN_BYTES
+    parts = [part for entry in files for part in _split(entry, span_bytes)]
+    is_small = len(files) <= SMALL_FILES and sum(_rows_up_to_small(source, entry) for entry in files) <= SMALL_PHOTOS
+    return replace(source, carried=source.carried | carried, parts=parts, is_small=is_small)
+
+
+def _split(entry: Entry, span_bytes: int) -> list[Part]:
+    if entry.size <= span_bytes or is_gzipped(entry.url):
+        return [Part(entry)]
+    return [Part(entry, span=Span(start, start + span_bytes)) for start in range(0, entry.size, span_bytes)]
+
+
+def _rows_up_to_small(source: Source, entry: Entry) -> int:
+    """A table's rows, or for a text table its lines, counted only as far as it takes to tell that they are many."""
+    if source.kind in (PARQUET, PACKED_PARQUET):
+        return ParquetTable(source.storage, entry).first_rows[-1]
+    with open_text(source.storage, entry) as file:
+        return sum(len(lines.splitlines()) for lines in islice(file, SMALL_PHOTOS + 1))

@@ -1,104 +1,85 @@
 """Tables in CSV, TSV, JSON Lines and Parquet, read as they were typed: no cell's type is guessed."""
 
-import csv
-import io
-import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice, product
+from itertools import accumulate
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from imagebatch.cells import Row
 from imagebatch.errors import BadInput
-from imagebatch.storage.rows import plain_name
-from imagebatch.storage.store import Storage
+from imagebatch.storage.conversion import Block, as_text, as_texts
+from imagebatch.storage.delimited import DelimitedTable
+from imagebatch.storage.json_lines import JsonLinesTable
+from imagebatch.storage.store import Entry, Storage
+from imagebatch.storage.text_files import Span, is_gzipped
 from imagebatch.storage.urls import extension
 
-PARQUET, JSON_LINES, DELIMITED = ("parquet", "pq"), ("jsonl", "ndjson", "json"), ("csv", "tsv", "tab", "txt")
-LINES_ABOVE_HEADER = 30
-RECORDS_FOR_NAMES = 1000
-BATCH_ROWS = 4096
+PARQUET, JSON_LINES, DELIMITED = "parquet", "json_lines", "delimited"
+_FORMATS = {
+    **dict.fromkeys(["parquet", "pq"], PARQUET),
+    **dict.fromkeys(["jsonl", "ndjson", "json"], JSON_LINES),
+    **dict.fromkeys(["csv", "tsv", "tab", "txt"], DELIMITED),
+}
+BATCH_ROWS = 65_536  # enough to hide the cost of each call into Arrow, in a few megabytes
 
 
-def read_table(storage: Storage, url: str, expected: Collection[str]) -> tuple[list[str], Iterator[Row]]:
-    """A table's column names and its records. The header is the line with most of the `expected` names."""
-    if extension(url) in PARQUET:
-        file = open_parquet(storage, url)
-        return file.schema_arrow.names, (row for batch in file.iter_batches(BATCH_ROWS) for row in batch.to_pylist())
-    lines = _lines(storage, url)
-    if extension(url) in JSON_LINES:
-        records = _json_records(lines, url)
-        first = list(islice(records, RECORDS_FOR_NAMES))
-        return list(dict.fromkeys(name for record in first for name in record)), chain(first, records)
-    top = list(islice(lines, LINES_ABOVE_HEADER))
-    if not any(line.strip() for line in top):
-        raise BadInput(f"{url} is empty")
-    wanted = set(map(plain_name, expected))
+class ParquetTable:
+    def __init__(self, storage: Storage, entry: Entry) -> None:
+        self.entry, self.file = entry, open_parquet(storage, entry.url, entry.size)
+        self.schema = self.file.schema_arrow
+        self.names: list[str] = self.schema.names
+        self.types = dict(zip(self.names, self.schema.types))
+        sizes = (self.file.metadata.row_group(group).num_rows for group in range(self.file.num_row_groups))
+        self.first_rows = list(accumulate(sizes, initial=0))  # of each row group, and then the number of rows
 
-    def fitness(choice: tuple[int, str]) -> tuple[int, int]:
-        cells = next(csv.reader([top[choice[0]][:100_000].strip()], delimiter=choice[1], skipinitialspace=True), [])
-        known = len(wanted.intersection(map(plain_name, cells)))
-        return known, sum(map(bool, cells)) if known or choice[0] == 0 else 0
+    def groups_in(self, span: Span | None) -> list[int]:
+        """The row groups that start in a span, if the rows are taken to be spread evenly over the file."""
+        starts = (first * self.entry.size // max(self.first_rows[-1], 1) for first in self.first_rows[:-1])
+        return [group for group, start in enumerate(starts) if span is None or span.start <= start < span.end]
 
-    start, separator = max(product(range(len(top)), "\t,;|" if extension(url) != "csv" else ",;\t|"), key=fitness)
-    reader = csv.reader(chain(top[start:], lines), delimiter=separator, skipinitialspace=True, strict=True)
-    rows = _cells(reader, url, start)
-    names = next(rows)[1]
-    repeated = [name for name in wanted if list(map(plain_name, names)).count(name) > 1]
-    if repeated:
-        raise BadInput(f"{url} has two columns named {repeated[0]}")
-    return [name for name in names if name], _delimited_records(rows, names, url, separator)
+    def read_groups(self, wanted: Sequence[str], groups: list[int]) -> Iterator[pa.RecordBatch]:
+        with parquet_errors(self.entry.url):
+            for group in groups:  # Arrow cannot join nested dictionaries from several
+                yield from self.file.iter_batches(BATCH_ROWS, [group], list(wanted), use_threads=False)
+
+    def blocks(self, wanted: Sequence[str], span: Span | None = None) -> Iterator[pa.RecordBatch]:
+        return self.read_groups(wanted, self.groups_in(span))
 
 
-def _lines(storage: Storage, url: str) -> Iterator[str]:
-    try:
-        yield from io.TextIOWrapper(storage.open(url), encoding="utf-8-sig", newline="")
-    except UnicodeDecodeError:
-        raise BadInput(f"{url} is not UTF-8 text; save it as CSV UTF-8") from None
+Table = ParquetTable | JsonLinesTable | DelimitedTable
 
 
-def _cells(reader: Iterator[list[str]], url: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    number = skipped
-    try:
-        for number, cells in enumerate(reader, skipped + 1):
-            yield number, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise BadInput(f"{url}, row {number + 1}: {error}; look for an unclosed quote") from None
+def table_extension(url: str) -> str:
+    return extension(url[: -len(".gz")] if is_gzipped(url) else url)
 
 
-def _delimited_records(
-    rows: Iterator[tuple[int, list[str]]], names: list[str], url: str, separator: str
-) -> Iterator[Row]:
-    for number, cells in rows:
-        if any(cells[len(names) :]):
-            raise BadInput(f"{url}, row {number}: more cells than the header has; quote any cell with a {separator!r}")
-        if any(cells) and cells != names:
-            yield dict(zip(names, cells))
+def format_of(url: str) -> str | None:
+    return _FORMATS.get(table_extension(url))
 
 
-def _json_records(lines: Iterator[str], url: str) -> Iterator[Row]:
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                yield parse_record(line)
-            except ValueError as error:
-                raise BadInput(f"{url}, line {number}: {error}; each line must be one JSON object") from None
+def open_table(storage: Storage, entry: Entry, table_format: str | None, expected: Collection[str]) -> Table:
+    if table_format == PARQUET:
+        return ParquetTable(storage, entry)
+    return JsonLinesTable(storage, entry) if table_format == JSON_LINES else DelimitedTable(storage, entry, expected)
 
 
-def parse_record(line: str | bytes) -> Row:
-    """A JSON object with its numbers as typed and its keys in plain form, since records need not agree on case."""
-    record = json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda name: None)
-    if not isinstance(record, dict):
-        raise ValueError("not an object")
-    return {plain_name(name): value for name, value in record.items()}
+def read_batches(storage: Storage, url: str, expected: Collection[str]) -> tuple[list[str], Iterator[pa.RecordBatch]]:
+    """A table's column names and its rows. A text table's columns are all text, and its header is the line with
+    most of the `expected` names."""
+    table = open_table(storage, storage.stat(url), format_of(url), expected)
+    if isinstance(table, JsonLinesTable):
+        return table.names, (_all_text(block, table.names) for block in table.blocks(table.names))
+    return table.names, table.blocks(table.names)
 
 
-def as_text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _all_text(block: Block, names: list[str]) -> pa.RecordBatch:
+    if isinstance(block, list):
+        columns = [pa.array([as_text(record.get(name)) for record in block], pa.string()) for name in names]
+        return pa.record_batch(columns, names=names)
+    return pa.record_batch(list(map(as_texts, block.columns)), names=names)
 
 
 @contextmanager

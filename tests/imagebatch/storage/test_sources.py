@@ -8,15 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from imagebatch import BadInput, SourceSettings, Storage, read_photo
-from imagebatch.storage import sources
+from imagebatch import BadInput, Storage, read_photo
+from imagebatch.errors import BadPhoto
+from imagebatch.storage import layouts
 from imagebatch.storage.runs import Output
+from tests.support.listing import listed
 from tests.support.pictures import small_photo, write_photos
-
-
-def listed(location, storage=None, **settings):
-    source = sources.open_source(str(location), SourceSettings(**settings), storage or Storage())
-    return sorted((row for part in source.parts for row in source.rows(part)), key=lambda row: row["image_id"])
 
 
 def photos(location, **settings):
@@ -41,7 +38,7 @@ def test_folders_take_any_name_and_count_other_files(tmp_path):
 
 @pytest.mark.parametrize("peek", [2, 5, 1000])
 def test_a_folder_is_listed_whole_however_little_the_driver_sees(tmp_path, monkeypatch, peek):
-    monkeypatch.setattr(sources, "PEEK_ENTRIES", peek)
+    monkeypatch.setattr(layouts, "PEEK_ENTRIES", peek)
     for tag in ("a", "b", "b/c", "d"):
         write_photos(tmp_path, 3, tag)
     assert len(listed(tmp_path)) == len(photos(tmp_path)) == 12
@@ -150,5 +147,5 @@ def test_tar_members_take_their_sidecars_and_a_cut_shard_is_noticed(tmp_path):
     found = [(row["image_id"], row["tags"], read_photo(row["uri"])) for row in listed(tmp_path / "*.tar")]
     assert found == [("../up", ["a"], b"1"), ("b", ["3"], b"22"), ("dog/c.1", ["dog"], b"333")]
     os.truncate(tmp_path / "0.tar", 2048)
-    with pytest.raises(BadInput, match="cut short"):
+    with pytest.raises(BadPhoto, match="cut short"):
         listed(tmp_path)

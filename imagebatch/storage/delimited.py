@@ -1,0 +1,147 @@
+"""CSV and TSV as people save them. Arrow parses each regular block, and Python's more lenient reader any other."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from itertools import chain, product
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from imagebatch.errors import BadInput
+from imagebatch.storage.rows import plain_name
+from imagebatch.storage.store import Entry, Storage
+from imagebatch.storage.text_files import Span, blocks, open_text, place
+
+LINES_ABOVE_HEADER = 30
+LONGEST_CELL = 128 << 10  # the limit of Python's reader
+
+
+class DelimitedTable:
+    """The header is the line with most of the `expected` names. A file with none is given its `header`."""
+
+    def __init__(self, storage: Storage, entry: Entry, expected: Collection[str], header: Sequence[str] = ()) -> None:
+        self.storage, self.entry, self.url = storage, entry, entry.url
+        self.header, self.separator, self.rows_above, self.first_byte = list(header), ",", 0, 0
+        if not header:
+            self._read_header(set(map(plain_name, expected)))
+        self.names = list(dict.fromkeys(filter(None, self.header)))
+        self.types: dict[str, pa.DataType] = {}  # all is text
+        edge = re.escape(self.separator) + r"\r\n"
+        # Text in which every quote opens a cell, closes one or is doubled inside one.
+        self.well_quoted = re.compile(rf'(?:[^"]*+(?<![^{edge}])(?:"[^"]*+")++(?![^{edge}]))*+[^"]*+'.encode())
+
+    def _read_header(self, expected: set[str]) -> None:
+        with open_text(self.storage, self.entry) as file:
+            start, lines = file.tell(), (file.read(LONGEST_CELL) + file.readline()).splitlines(keepends=True)
+            top = [line.decode() for line in lines[:LINES_ABOVE_HEADER]]
+            if not any(line.strip() for line in top):
+                raise BadInput(f"{self.url} is empty")
+            above, self.separator = _find_header(top, expected, ",;\t|" if ".csv" in self.url[-7:] else "\t,;|")
+            reader = self._lenient_reader(iter(lines[above:]))
+            self.header = self._next_cells(reader, above + 1, 0)
+        self.rows_above = above + 1
+        self.first_byte = start + sum(map(len, lines[: above + reader.line_num]))
+        plain = list(map(plain_name, self.header))
+        if twice := sorted(name for name in expected if plain.count(name) > 1):
+            raise BadInput(f"{self.url} has two columns named {twice[0]}")
+
+    def blocks(self, wanted: Sequence[str], span: Span | None = None) -> Iterator[pa.RecordBatch]:
+        positions = {name: position for position, name in enumerate(self.header)}
+        for cells in self._cells(span):
+            cells = [pc.utf8_trim_whitespace(column) for column in cells]
+            is_blank = reduce(pc.and_, (pc.equal(column, "") for column in cells))
+            is_header = reduce(pc.and_, map(pc.equal, cells, self.header))  # as where files were joined
+            batch = pa.record_batch([cells[positions[name]] for name in wanted], names=list(wanted))
+            is_noise = pc.or_(is_blank, is_header)
+            yield batch.filter(pc.invert(is_noise)) if is_noise.true_count else batch
+
+    def _cells(self, span: Span | None) -> Iterator[list[pa.Array]]:
+        with open_text(self.storage, self.entry) as file:
+            start, end = self._rows_in(file, span) if span else (self.first_byte, None)
+            counted_from, rows = (0, self.rows_above) if start == self.first_byte else (start, 0)
+            file.seek(start)
+            for block in blocks(file, end):
+                cells = self._parse_regular(block) or self._parse_lenient(block, file, rows, counted_from)
+                rows += len(cells[0])
+                yield cells
+            if end is not None and file.tell() > end:
+                raise BadInput(f"{self.url} cannot be split inside the quoted cell at byte {end}; save it as Parquet")
+
+    def _parse_regular(self, block: bytes) -> list[pa.Array] | None:
+        if b'"' in block and not self.well_quoted.fullmatch(block):
+            return None
+        names = [str(position) for position in range(len(self.header))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            )
+        except pa.ArrowInvalid:  # rows of differing lengths
+            return None
+        return [column.combine_chunks() for column in table.columns]
+
+    def _parse_lenient(self, block: bytes, file: IO[bytes], rows_before: int, counted_from: int) -> list[pa.Array]:
+        """Reads on in `file` if the block ends inside a quoted cell."""
+        lines, width = block.splitlines(keepends=True), len(self.header)
+        reader = self._lenient_reader(chain(lines, iter(file.readline, b"")))
+        rows: list[list[str]] = []
+        while reader.line_num < len(lines):
+            number = rows_before + len(rows) + 1
+            cells = self._next_cells(reader, number, counted_from)
+            if any(cells[width:]):
+                where = place(self.url, "row", number, counted_from)
+                raise BadInput(f"{where}: more cells than the header has; quote any cell with a {self.separator!r}")
+            rows.append(cells[:width] + [""] * (width - len(cells)))
+        return [pa.array(column, pa.string()) for column in zip(*rows)]
+
+    def _lenient_reader(self, lines: Iterator[bytes]) -> Any:
+        return csv.reader(map(bytes.decode, lines), delimiter=self.separator, skipinitialspace=True, strict=True)
+
+    def _next_cells(self, reader: Iterator[list[str]], number: int, counted_from: int) -> list[str]:
+        try:
+            return [cell.strip() for cell in next(reader)]
+        except csv.Error as error:
+            where = place(self.url, "row", number, counted_from)
+            raise BadInput(f"{where}: {error}; look for an unclosed quote") from None
+
+    def _rows_in(self, file: IO[bytes], span: Span) -> tuple[int, int | None]:
+        """The bytes of a span's rows. Where no cut is safe, a span is left to the one before it."""
+        start = self._cut_near(file, span.start)
+        if start is None:
+            return self.entry.size, None
+        cuts = (self._cut_near(file, byte) for byte in range(span.end, self.entry.size, span.end - span.start))
+        end = next((cut for cut in cuts if cut is not None), None)
+        return (start, end) if end is None or end >= start else (start, start)
+
+    def _cut_near(self, file: IO[bytes], byte: int) -> int | None:
+        """The start of a row soon after `byte`. A line may instead start inside a quoted cell, but then the
+        cell's closing quote is out of place, and comes within `LONGEST_CELL`."""
+        if byte <= self.first_byte:
+            return self.first_byte
+        file.seek(byte)
+        window, line = file.read(3 * LONGEST_CELL), 0
+        while 0 < (line := window.find(b"\n", line) + 1) <= LONGEST_CELL:
+            misplaced_quote = self.well_quoted.match(window, line).end()  # type: ignore[union-attr]  # it may be empty
+            if misplaced_quote >= min(line + LONGEST_CELL, len(window)):
+                return byte + line
+            line = misplaced_quote
+        return None
+
+
+def _find_header(top: list[str], expected: set[str], separators: str) -> tuple[int, str]:
+    """The header's line and separator. If no line has an expected name, it is the first, split as finely as can be."""
+
+    def fitness(choice: tuple[int, str]) -> tuple[int, int]:
+        line, separator = choice
+        cells = next(csv.reader([top[line].strip()[:LONGEST_CELL]], delimiter=separator, skipinitialspace=True), [])
+        known = len(expected.intersection(map(plain_name, cells)))
+        return known, sum(map(bool, cells)) if known or line == first_line else 0
+
+    first_line = next(number for number, line in enumerate(top) if line.strip())
+    return max(product(range(first_line, len(top)), separators), key=fitness)

@@ -1,0 +1,85 @@
+"""A table's tags: one a cell, a list, or a list typed as text."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.cells import NO_TEXT, text, texts
+
+TAGS = pa.list_(pa.string())
+_SEPARATORS = r"[,;|\n]"
+_BRACKETED = r"(?s)^\s*\[.*\]\s*$"
+
+
+def tag_lists(one_a_cell: pa.Array | None, many_a_cell: pa.Array | None) -> pa.Array:
+    """Each row's tags from either column or both, sorted, without blanks or repeats."""
+    if many_a_cell is None and one_a_cell is not None and not is_list(one_a_cell.type):
+        return as_lists(texts(one_a_cell))
+    lists = [] if one_a_cell is None else [one_a_cell if is_list(one_a_cell.type) else as_lists(texts(one_a_cell))]
+    if many_a_cell is not None:
+        lists += [many_a_cell] if is_list(many_a_cell.type) else _split(texts(many_a_cell))
+    pairs = pa.concat_tables(map(_row_and_tag, lists)).drop_null()
+    pairs = pairs.group_by(["row", "tag"], use_threads=False).aggregate([])
+    pairs = pairs.sort_by([("row", "ascending"), ("tag", "ascending")])
+    return _lists_of(pairs["tag"].combine_chunks(), np.bincount(pairs["row"].to_numpy(), minlength=len(lists[0])))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_nested(kind) and hasattr(kind, "value_type")
+
+
+def as_lists(tags: pa.Array) -> pa.Array:
+    """A list of one for each tag, and an empty list for each null."""
+    return _lists_of(tags.drop_null(), tags.is_valid().to_numpy(zero_copy_only=False))
+
+
+def with_class_names(numbers: pa.Array, names: list[str]) -> pa.Array:
+    """Class numbers, or lists of them, as lists of names. A number with no name, such as -1, is no tag."""
+    flat = numbers.flatten() if is_list(numbers.type) else numbers
+    named = pa.array(names, pa.string()).take(pc.index_in(flat.cast(pa.int64()), pa.array(range(len(names)))))
+    return _lists_of(named, _lengths(numbers)) if is_list(numbers.type) else as_lists(named)
+
+
+def typed_tags(cell: Any, may_be_many: bool) -> list[str]:
+    """The tags in one Python value."""
+    if may_be_many and isinstance(cell, str):
+        cell = _bracketed_tags(cell) if re.match(_BRACKETED, cell) else _separated_tags(cell)
+    return [tag for tag in map(text, cell if isinstance(cell, list) else [cell]) if tag]
+
+
+def _split(cells: pa.Array) -> list[pa.Array]:
+    """The lists in the cells without brackets, and those in the cells with them."""
+    is_bracketed = pc.match_substring_regex(cells, _BRACKETED)
+    pieces = pc.split_pattern_regex(pc.if_else(is_bracketed, NO_TEXT, cells), _SEPARATORS)
+    separated = _lists_of(pc.utf8_trim_whitespace(pieces.flatten()), _lengths(pieces))
+    distinct = pc.if_else(is_bracketed, cells, NO_TEXT).dictionary_encode()
+    bracketed = pa.array([typed_tags(cell, may_be_many=True) for cell in distinct.dictionary.to_pylist()], TAGS)
+    return [separated, bracketed.take(distinct.indices)]
+
+
+def _bracketed_tags(cell: str) -> list[Any]:
+    try:
+        return json.loads(cell, parse_int=str, parse_float=str)
+    except ValueError:  # as pandas writes a list, or as a person does
+        quoted = [single or double for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", cell)]
+        return quoted or _separated_tags(cell.strip("[] "))
+
+
+def _separated_tags(cell: str) -> list[str]:
+    return [tag.strip() for tag in re.split(_SEPARATORS, cell)]
+
+
+def _row_and_tag(lists: pa.Array) -> pa.Table:
+    return pa.table({"row": np.repeat(np.arange(len(lists)), _lengths(lists)), "tag": texts(lists.flatten())})
+
+
+def _lengths(lists: pa.Array) -> np.ndarray:
+    return pc.list_value_length(lists).fill_null(0).to_numpy()
+
+
+def _lists_of(values: pa.Array, lengths: np.ndarray) -> pa.Array:
+    return pa.ListArray.from_arrays(np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32), values)
