@@ -21,6 +21,7 @@ from benchmarks import peers
 from benchmarks.common import SIZES, inputs, ratio, seconds
 from iconic.picking import appearance, bank, copies, geometric_blur
 from iconic.picking.picks import Shortlist, choose_picks
+from iconic.picking.vectors import unit
 from imagebatch.engine.sandbox import ONE_THREAD
 
 ROUNDS = 5
@@ -71,7 +72,7 @@ def fidelity(photos: list[bytes]) -> None:
 def picks() -> None:
     """1,000 photos against 2,000. The plain side does the matching alone; ours adds copies, junk and medoids."""
     random = np.random.default_rng(0)
-    full = geometric_blur.unit(random.random((2000, 64, 204), np.float32))
+    full = unit(random.random((2000, 64, 204), np.float32))
     signatures, no = random.integers(0, 256, (1000, copies.SIGNATURE_LENGTH), np.uint8), np.zeros(1000, bool)
     signatures[:, : copies.SIDE**2] //= 8  # smooth, as photos are, so that pairs are proposed and must be checked
     signatures[:, : copies.SIDE**2] += np.linspace(0, 200, copies.SIDE**2).astype(np.uint8)

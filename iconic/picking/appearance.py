@@ -1,6 +1,8 @@
 """The cues by which photos look alike. To add one, add it to `CUES`; a background bank names those that it has."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,7 @@ import cv2
 import numpy as np
 
 from iconic.picking import geometric_blur
-from iconic.picking.geometric_blur import unit
+from iconic.picking.vectors import blocks, unit
 from imagebatch.vision import network
 from imagebatch.vision.box import Box
 from imagebatch.vision.photo import flatten
@@ -69,18 +71,53 @@ CUE_SETS = {"paper": ("geometric_blur",), "learned": ("embedding",)}
 
 
 def describe(view: View, subject: Box, cues: Sequence[str]) -> np.ndarray:
-    """One int8 vector that holds every cue. Only directions matter, so each part is scaled to fill its bytes."""
-    parts = [CUES[name].describe(view, subject) for name in cues]
-    scaled = [part * 127 / (np.abs(part).max(-1, keepdims=True) + 1e-9) for part in parts]
-    return np.rint(np.concatenate([part.ravel() for part in scaled])).astype(np.int8)
+    """A photo's descriptor: one int8 vector that holds every cue."""
+    return np.concatenate([_as_bytes(CUES[name].describe(view, subject)).ravel() for name in cues])
 
 
 def similarity(first: np.ndarray, second: np.ndarray, cues: Sequence[str]) -> np.ndarray:
-    """(n, m): the mean over the cues, between two stacks of `describe`'s vectors."""
-    total, start = np.zeros((len(first), len(second)), np.float32), 0
-    for cue in (CUES[name] for name in cues):
-        end = start + int(np.prod(cue.shape))
-        parts = (unit(stack[:, start:end].astype(np.float32).reshape(-1, *cue.shape)) for stack in (first, second))
-        total += cue.similarity(*parts)
-        start = end
-    return total / np.float32(len(cues))
+    """(n, m), between two stacks of descriptors. To compare a stack more than once, keep its `Appearances`."""
+    return Appearances.of(first, cues).similarity(Appearances.of(second, cues))
+
+
+def _as_bytes(vectors: np.ndarray) -> np.ndarray:
+    """Only directions matter, so each vector is scaled to fill its bytes."""
+    peaks = np.abs(vectors).max(-1, keepdims=True) + 1e-9
+    return np.rint(vectors * np.iinfo(np.int8).max / peaks).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class Appearances:
+    """Descriptors of some photos, unpacked so that they can be compared."""
+
+    cues: tuple[Cue, ...]
+    vectors: tuple[np.ndarray, ...]  # for each cue, (photos, *shape) float32 unit vectors
+
+    @classmethod
+    def of(cls, descriptors: np.ndarray, cue_names: Sequence[str]) -> "Appearances":
+        """From a (photos, length) stack of `describe`'s vectors."""
+        cues = tuple(CUES[name] for name in cue_names)
+        vectors, start = [], 0
+        for cue in cues:
+            end = start + math.prod(cue.shape)
+            unpacked = descriptors[:, start:end].astype(np.float32).reshape(-1, *cue.shape)
+            for rows in blocks(len(unpacked)):
+                unpacked[rows] = unit(unpacked[rows])
+            vectors.append(unpacked)
+            start = end
+        return cls(cues, tuple(vectors))
+
+    def __len__(self) -> int:
+        return len(self.vectors[0])
+
+    def __getitem__(self, photos: slice | np.ndarray) -> "Appearances":
+        return Appearances(self.cues, tuple(vectors[photos] for vectors in self.vectors))
+
+    def similarity(self, others: "Appearances") -> np.ndarray:
+        """(photos, others): the mean over the cues. It may differ a little the other way round."""
+        by_cue = [cue.similarity(ours, theirs) for cue, ours, theirs in zip(self.cues, self.vectors, others.vectors)]
+        return by_cue[0] if len(by_cue) == 1 else np.mean(by_cue, axis=0)
+
+    def mutual_similarity(self, others: "Appearances") -> np.ndarray:
+        """(photos, others): the mean of both ways round."""
+        return (self.similarity(others) + others.similarity(self).T) / 2

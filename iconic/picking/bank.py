@@ -1,11 +1,12 @@
 """The background bank: descriptors of general photos, the out-of-tag side of the junk vote."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from iconic.picking.appearance import CUE_SETS, CUES
+from iconic.picking.appearance import CUE_SETS, CUES, Appearances
 from imagebatch.errors import BadInput
 from imagebatch.model_file import ModelFile, model_path
 
@@ -24,6 +25,11 @@ class Bank:
     @classmethod
     def from_file(cls, file: ModelFile) -> "Bank":
         return cls(file.header["cue_set"], tuple(file.header["cues"]), file.arrays["descriptors"], file.fingerprint)
+
+    @cached_property
+    def appearances(self) -> Appearances:
+        """Unpacked once, since that takes longer than all the rest of a small tag's picking."""
+        return Appearances.of(self.descriptors, self.cues)
 
 
 def to_file(cue_set: str, descriptors: np.ndarray, made_from: str) -> ModelFile:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from iconic.picking.geometric_blur import unit
+from iconic.picking.vectors import unit
 from imagebatch.vision.view import View, pool
 
 SIDE, COLOUR_SIDE, PATCH = 40, 4, 16

@@ -1,41 +1,84 @@
-"""Junk removal: a vote of each photo's nearest neighbours, in the tag and out of it."""
+"""Junk removal: a vote of each photo's nearest neighbours, in the tag and in the background bank.
 
+A photo's support is the share of the vote that comes from its own tag. Under a half, it is junk.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from iconic.picking.vectors import blocks, largest
+
+MAJORITY = 0.5
 FEWEST_VOTERS = 5  # a smaller tag has no majority to differ from
+FEWEST_VOTES = 2  # with one, any two stray photos that look alike would keep each other
 NEIGHBOUR_SHARE = 0.08  # of the tag, so that a minor sense of a small tag can still fill a neighbourhood
 FULL_VOICE = 0.6  # a photo with this much support vouches for others at full weight
 
+# For some rows of the tag, their (rows, tag + bank) similarities: to the tag's photos, and then to the bank's.
+Similarities = Callable[[slice], np.ndarray]
+
 
 class Rules(NamedTuple):
-    background_weight: float  # the background counts as this many times the tag, whatever its real size
+    bank_weight: float  # the bank counts as this many times the tag, whatever its real size
     rounds: int  # after the first, photos with little support no longer vouch for others
     closeness: float  # a neighbour vouches if at least this similar, as a share of how similar its own neighbours are
 
 
-RULES = {"paper": Rules(1.5, 1, 0.0), "learned": Rules(3.0, 3, 0.33)}
+# Tuned on tags mixed from training photos: `make bench-picks`.
+RULES = {
+    "paper": Rules(bank_weight=1.5, rounds=1, closeness=0.0),
+    "learned": Rules(bank_weight=3.0, rounds=3, closeness=0.33),
+}
 
 
-def in_tag_share(within: np.ndarray, background: np.ndarray, neighbours: int, rules: Rules) -> np.ndarray:
-    """Each photo's share of the vote, from its (n, n) and (n, m) similarities. Under a half is junk."""
-    count, outside = background.shape
-    if count < FEWEST_VOTERS:
-        return np.ones(count)
-    votes = min(neighbours, max(2, NEIGHBOUR_SHARE * count))
-    outside_weight = rules.background_weight * count / outside
-    similarities = np.concatenate([within, background], axis=1)
-    np.fill_diagonal(similarities, -np.inf)
-    reach = min(int(votes / min(outside_weight, 1)) + 1, count + outside - 1)
-    nearest = np.argpartition(-similarities, reach - 1, axis=1)[:, :reach]
-    nearest = np.take_along_axis(nearest, np.argsort(-np.take_along_axis(similarities, nearest, 1), axis=1), 1)
-    near = np.take_along_axis(similarities, nearest, 1)
-    weights = np.where(nearest < count, 1, outside_weight)
-    weights = np.clip(votes - (weights.cumsum(1) - weights), 0, weights) / votes
-    voters = np.minimum(nearest, count - 1)
-    weights_in_tag = weights * (nearest < count) * (near >= rules.closeness * (weights * near).sum(1)[voters])
-    shares = np.ones(count)
+class _Neighbours(NamedTuple):
+    """Each photo's nearest neighbours, nearest first, as (photos, reach) arrays."""
+
+    photo: np.ndarray  # the bank's photos are numbered after the tag's
+    similarity: np.ndarray
+
+
+def support(similarities: Similarities, tag_size: int, bank_size: int, neighbours: int, rules: Rules) -> np.ndarray:
+    """(tag_size,) shares of the vote, from 0 to 1. At most `neighbours` votes are cast on each photo."""
+    if tag_size < FEWEST_VOTERS:
+        return np.ones(tag_size)
+    votes = min(neighbours, max(FEWEST_VOTES, NEIGHBOUR_SHARE * tag_size))
+    bank_vote = rules.bank_weight * tag_size / bank_size  # a photo of the tag has one vote
+
+    # Enough neighbours to cast every vote, even if all are of the side whose votes are smaller.
+    reach = min(int(votes / min(bank_vote, 1)) + 1, tag_size + bank_size - 1)
+    nearest = _nearest(similarities, tag_size, reach)
+    in_tag = nearest.photo < tag_size
+    shares = _shares_of_vote(np.where(in_tag, 1, bank_vote), votes)
+
+    # A stray's nearest neighbours may all be of the tag, and still be far from it by their own standard.
+    voter = np.where(in_tag, nearest.photo, 0)  # the bank's entries are masked by `in_tag` below
+    usual_similarity = (shares * nearest.similarity).sum(1)
+    is_close = nearest.similarity >= rules.closeness * usual_similarity[voter]
+    shares_in_favour = shares * (in_tag & is_close)
+
+    supported = np.ones(tag_size)
     for _ in range(rules.rounds):
-        shares = (weights_in_tag * np.minimum(shares / FULL_VOICE, 1)[voters]).sum(1)
-    return shares
+        voice = np.minimum(supported / FULL_VOICE, 1)
+        supported = (shares_in_favour * voice[voter]).sum(1)
+    return supported
+
+
+def _nearest(similarities: Similarities, tag_size: int, reach: int) -> _Neighbours:
+    nearest = _Neighbours(np.empty((tag_size, reach), np.intp), np.empty((tag_size, reach), np.float32))
+    for rows in blocks(tag_size):
+        block = similarities(rows)
+        np.fill_diagonal(block[:, rows], -np.inf)  # a photo has no vote on itself
+        nearest.photo[rows], nearest.similarity[rows] = largest(block, reach)
+    return nearest
+
+
+def _shares_of_vote(held: np.ndarray, votes: float) -> np.ndarray:
+    """Neighbours cast the (photos, reach) votes that they hold, nearest first, until `votes` are cast.
+
+    The last to vote may cast only a part. Each row of the result sums to one.
+    """
+    cast_before = held.cumsum(1) - held
+    return np.clip(votes - cast_before, 0, held) / votes

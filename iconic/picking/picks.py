@@ -1,40 +1,48 @@
 """From one tag's shortlist to its clusters and picks."""
 
-from collections.abc import Sequence
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from iconic.picking import appearance, junk, medoids
+from iconic.picking import junk, senses
+from iconic.picking.appearance import Appearances
 from iconic.picking.bank import Bank
 from iconic.picking.copies import copy_groups
 
 NO_CLUSTER = -1
-# Costs are in units of the mean distance between the tag's photos.
-POOR_FRAMING_COST = 0.25
-WEAK_SUPPORT_COST = 0.3
-WORTH_A_PICK = 0.012  # the fall in mean cost that one more pick must bring
-LUCK = 0.5  # and in total cost, on top: in a small tag, any split gains this much by chance
-SMALLEST_CLUSTER, SMALLEST_SHARE = 3, 0.04
-CLOSEST_PICKS = 0.55
-WORTH_A_CHANGE = 0.02  # last run's picks stay unless new ones are better by this much
+# What counts against a photo as a pick, in units of the mean distance between the tag's photos.
+POOR_FRAMING_COST = 0.25  # with no clear subject
+WEAK_SUPPORT_COST = 0.3  # with no support in the junk vote
+# The search for medoids holds every pair of its photos, so a larger tag is searched by a sample. The smallest
+# cluster that may have a pick still has 80 photos in it.
+SAMPLE = 2000
+SAMPLED_CANDIDATES = 500  # on top, for a tag in which few photos may be picks
 
 
 @dataclass(frozen=True)
 class Shortlist:
     """One entry a photo, in an order that does not depend on the listing."""
 
-    descriptors: np.ndarray  # from `appearance.describe`
-    signatures: np.ndarray  # from `copies.signature`
-    probability: np.ndarray
-    pixels: np.ndarray
-    eligible: np.ndarray
-    pinned: np.ndarray
-    was_pick: np.ndarray
+    descriptors: np.ndarray  # (photos, length) int8, from `appearance.describe`
+    signatures: np.ndarray  # (photos, length) uint8, from `copies.signature`
+    probability: np.ndarray  # that the photo has a clear subject
+    pixels: np.ndarray  # its width times its height
+    eligible: np.ndarray  # whether it may be a pick
+    pinned: np.ndarray  # whether it must be one
+    was_pick: np.ndarray  # in the last run
+
+    def __len__(self) -> int:
+        return len(self.descriptors)
+
+    def take(self, photos: np.ndarray) -> "Shortlist":
+        return Shortlist(**{name: values[photos] for name, values in vars(self).items()})
 
 
 @dataclass(frozen=True)
 class Clusters:
+    """Photos are places in the shortlist, and each array has one entry a photo."""
+
     picks: list[int]  # by falling cluster size; pick n stands for cluster n
     cluster: np.ndarray  # NO_CLUSTER for junk
     original: np.ndarray  # the photo that each is a copy of, or itself
@@ -43,81 +51,91 @@ class Clusters:
 
 
 def choose_picks(photos: Shortlist, bank: Bank, max_picks: int = 10, neighbours: int = 20) -> Clusters:
+    """Count copies once, vote out the junk, and cluster the rest around its picks."""
     original = _originals(photos)
-    distinct, place = np.unique(original, return_inverse=True)
-    descriptors = photos.descriptors[distinct]
-    within = appearance.similarity(descriptors, descriptors, bank.cues)
-    outside = appearance.similarity(descriptors, bank.descriptors, bank.cues)
-    support = junk.in_tag_share(within, outside, neighbours, junk.RULES[bank.cue_set])
-    pinned, probability = photos.pinned[distinct], photos.probability[distinct]
-    eligible = photos.eligible[distinct]
-    keep = (support >= 0.5) | pinned
-    if not keep.any():  # a tag with nothing in common still has a best photo
-        keep[np.lexsort((probability, support, eligible))[-1]] = True
-
-    kept = np.flatnonzero(keep)
-    likeness = (within + within.T)[np.ix_(kept, kept)] / 2
-    distances = likeness.diagonal().mean() - likeness
-    distances /= distances.sum() / max(len(kept) * (len(kept) - 1), 1) + 1e-9
-    handicap = POOR_FRAMING_COST * (1 - probability[kept]) + WEAK_SUPPORT_COST * (1 - support[kept])
-    chosen = _medoids(distances, handicap, eligible[kept], pinned[kept], photos.was_pick[distinct][kept], max_picks)
-
-    cluster, similarity = np.full(len(distinct), NO_CLUSTER), np.full(len(distinct), np.nan)
-    members = _assign(distances, chosen)
-    order = np.argsort(-np.bincount(members), kind="stable")
-    cluster[kept], similarity[kept] = np.argsort(order)[members], likeness[np.array(chosen)[members], range(len(kept))]
-    picks = distinct[kept[chosen]][order].tolist() if eligible[kept].any() else []
-    return Clusters(picks, cluster[place], original, support[place], similarity[place])
+    distinct, place_of_original = np.unique(original, return_inverse=True)
+    found = _cluster_distinct(photos.take(distinct), bank, max_picks, neighbours)
+    return Clusters(
+        picks=distinct[found.picks].tolist(),
+        cluster=found.cluster[place_of_original],
+        original=original,
+        support=found.support[place_of_original],
+        similarity=found.similarity[place_of_original],
+    )
 
 
 def _originals(photos: Shortlist) -> np.ndarray:
-    """Of each set of copies, the one to show: pinned, else eligible, else last run's pick, else the largest."""
-    groups = copy_groups(photos.signatures)
-    best_first = np.lexsort((-photos.probability, -photos.pixels, ~photos.was_pick, ~photos.eligible, ~photos.pinned))
-    original = best_first[np.unique(groups[best_first], return_index=True)[1]][groups]
-    return np.where(photos.pinned, np.arange(len(groups)), original)
+    """For each photo, the one of its copies to show: pinned, else eligible, else last run's pick, else the largest."""
+    group = copy_groups(photos.signatures)
+    best_first = _best_first(photos.pinned, photos.eligible, photos.was_pick, photos.pixels, photos.probability)
+    _, first_of_group = np.unique(group[best_first], return_index=True)
+    original = best_first[first_of_group][group]
+    return np.where(photos.pinned, np.arange(len(photos)), original)  # two pinned copies are both shown
 
 
-def _medoids(
-    distances: np.ndarray,
-    handicap: np.ndarray,
-    eligible: np.ndarray,
-    pinned: np.ndarray,
-    was_pick: np.ndarray,
-    most: int,
-) -> list[int]:
-    """As many medoids as pay for themselves, differ from each other and stand for enough photos."""
-    candidates = np.flatnonzero(eligible if eligible.any() else ~eligible)
-    # Left at zero, a photo's distance to itself would make every photo of a small tag worth a pick.
-    spread = distances + np.diag(np.partition(distances, min(1, len(distances) - 1), axis=1)[:, :2].max(1))
-    costs = (spread + handicap[:, None])[candidates].astype(np.float32)
-    pins = np.flatnonzero(pinned[candidates]).tolist()
-    most = max(min(most, len(candidates)), len(pins))
+def _cluster_distinct(photos: Shortlist, bank: Bank, max_picks: int, neighbours: int) -> Clusters:
+    """As `choose_picks`, for photos of which none is a copy."""
+    looks = Appearances.of(photos.descriptors, bank.cues)
+    support = _vote(looks, bank, neighbours)
+    kept = _not_junk(photos, support)
+    looks = looks[kept]
+    medoids = _medoids(photos.take(kept), looks, support[kept], max_picks)
 
-    def price(chosen: Sequence[int]) -> float:
-        return (medoids.total_cost(costs, chosen) + LUCK * len(chosen)) / len(distances) + WORTH_A_PICK * len(chosen)
+    to_medoids = looks[medoids].mutual_similarity(looks)
+    nearest = senses.nearest_pick(to_medoids, medoids)
+    largest_first = _best_first(np.bincount(nearest))
+    cluster_of_medoid = np.argsort(largest_first)
 
-    def is_sound(chosen: Sequence[int]) -> bool:
-        photos = candidates[list(chosen)]
-        sizes = np.bincount(_assign(distances, photos.tolist()))[len(pins) :]
-        apart = (distances[np.ix_(photos, photos)] + np.eye(len(photos)))[len(pins) :]
-        return sizes.min() >= max(SMALLEST_CLUSTER, SMALLEST_SHARE * len(distances)) and apart.min() >= CLOSEST_PICKS
-
-    def best_from(start: list[int], fixed: int) -> list[int]:
-        tried = [start or medoids.add_medoid(costs, [])]
-        while len(tried[-1]) < most:
-            tried.append(medoids.improve(costs, medoids.add_medoid(costs, tried[-1]), fixed))
-        return min([tried[0], *filter(is_sound, tried[1:])], key=price)
-
-    fresh = best_from(pins, len(pins))
-    old = (pins + np.flatnonzero((was_pick & ~pinned)[candidates]).tolist())[:most]
-    if len(old) > len(pins):
-        grown = best_from(old, len(old))
-        fresh = next((kept for kept in (old, grown) if price(kept) <= price(fresh) + WORTH_A_CHANGE), fresh)
-    return candidates[fresh].tolist()
+    cluster, similarity = np.full(len(photos), NO_CLUSTER), np.full(len(photos), np.nan)
+    cluster[kept] = cluster_of_medoid[nearest]
+    similarity[kept] = to_medoids[nearest, np.arange(len(kept))]
+    picks = kept[medoids[largest_first]].tolist() if photos.eligible[kept].any() else []
+    return Clusters(picks, cluster, np.arange(len(photos)), support, similarity)
 
 
-def _assign(distances: np.ndarray, chosen: list[int]) -> np.ndarray:
-    members = distances[chosen].argmin(0)
-    members[chosen] = range(len(chosen))
-    return members
+def _vote(looks: Appearances, bank: Bank, neighbours: int) -> np.ndarray:
+    def similarities(rows: slice) -> np.ndarray:
+        return np.hstack([looks[rows].similarity(looks), looks[rows].similarity(bank.appearances)])
+
+    return junk.support(similarities, len(looks), len(bank.descriptors), neighbours, junk.RULES[bank.cue_set])
+
+
+def _not_junk(photos: Shortlist, support: np.ndarray) -> np.ndarray:
+    kept = np.flatnonzero((support >= junk.MAJORITY) | photos.pinned)
+    if len(kept):
+        return kept
+    # A tag with nothing in common still has a best photo.
+    return np.lexsort((photos.probability, support, photos.eligible))[-1:]
+
+
+def _medoids(photos: Shortlist, looks: Appearances, support: np.ndarray, most: int) -> np.ndarray:
+    # With no eligible photo there are no picks, but there are still clusters.
+    may_be_pick = photos.eligible if photos.eligible.any() else np.ones(len(photos), bool)
+    handicap = POOR_FRAMING_COST * (1 - photos.probability) + WEAK_SUPPORT_COST * (1 - support)
+    sample = _sample(photos, may_be_pick)
+    similarity = looks[sample].similarity(looks[sample])
+    chosen = senses.choose_medoids(
+        (similarity + similarity.T) / 2,
+        handicap[sample],
+        may_be_pick=may_be_pick[sample],
+        pinned=photos.pinned[sample],
+        was_pick=photos.was_pick[sample],
+        most=most,
+    )
+    return sample[chosen]
+
+
+def _sample(photos: Shortlist, may_be_pick: np.ndarray) -> np.ndarray:
+    """The photos among which to search for medoids: all of them, unless the tag is large."""
+    if len(photos) <= SAMPLE:
+        return np.arange(len(photos))
+    # Shuffled by content, so that the sample barely changes when a few photos come or go.
+    shuffled = np.argsort([zlib.crc32(descriptor.tobytes()) for descriptor in photos.descriptors], kind="stable")
+    candidates = shuffled[may_be_pick[shuffled]]
+    needed = np.flatnonzero(photos.pinned | photos.was_pick)
+    return np.unique(np.concatenate([shuffled[:SAMPLE], candidates[:SAMPLED_CANDIDATES], needed]))
+
+
+def _best_first(*merits: np.ndarray) -> np.ndarray:
+    """The order by falling merit. A later merit only breaks ties, and what is still tied keeps its order."""
+    return np.lexsort([-merit.astype(float) for merit in reversed(merits)])

@@ -8,20 +8,25 @@ import numpy as np
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.summed_area import summed_area
 
-GRID = 16
-SMALLEST = 2
+GRID = 16  # cells a side
+SMALLEST = 2  # cells a side of a subject box
 STRIP = 3  # cells beside a box that count as its surroundings
 TINY = 1e-6
+NO_STRIP = 2.0  # more than any chi-squared distance
+
+Edges = tuple[int, int, int, int]  # left, top, right, bottom, in cells
 
 
-def _edges() -> np.ndarray:
+def _all_edges() -> np.ndarray:
+    """Every span across with every span down, but for the whole frame, which has no background."""
     spans = np.array([(start, end) for start in range(GRID) for end in range(start + SMALLEST, GRID + 1)], np.uint8)
-    across, down = np.tile(spans, (len(spans), 1)), np.repeat(spans, len(spans), 0)
-    edges = np.stack([across[:, 0], down[:, 0], across[:, 1], down[:, 1]], 1)
-    return edges[(edges != (0, 0, GRID, GRID)).any(1)]  # the whole frame has no background
+    left, right = np.tile(spans, (len(spans), 1)).T
+    top, bottom = np.repeat(spans, len(spans), axis=0).T
+    edges = np.stack([left, top, right, bottom], axis=1)
+    return edges[(edges != (0, 0, GRID, GRID)).any(1)]
 
 
-EDGES = _edges()  # left, top, right, bottom, in cells
+EDGES = _all_edges()  # (layouts, 4): left, top, right, bottom, in cells
 LAYOUTS = np.c_[EDGES[:, :2], EDGES[:, 2:] - EDGES[:, :2]] / GRID  # x, y, w, h, in fractions
 
 
@@ -35,15 +40,18 @@ def contrast(histograms: np.ndarray) -> np.ndarray:
 
 def ratio(energies: np.ndarray) -> np.ndarray:
     """The first of two channels as a share of both: inside, outside, and inside against outside."""
-    inside, total = _inside(summed_area(energies), EDGES), energies.sum((0, 1))[:, None]
-    within, without = (part[0] / (part.sum(0) + TINY) for part in (inside, np.maximum(total - inside, 0)))
-    return np.stack([within, without, within / (within + without + TINY)])
+    inside = _inside(summed_area(energies), EDGES)
+    outside = np.maximum(energies.sum((0, 1))[:, None] - inside, 0)
+    share_inside = inside[0] / (inside.sum(0) + TINY)
+    share_outside = outside[0] / (outside.sum(0) + TINY)
+    return np.stack([share_inside, share_outside, share_inside / (share_inside + share_outside + TINY)])
 
 
 def coverage(probabilities: np.ndarray) -> np.ndarray:
     """Of a one-channel map: the mean inside, the share captured, and the overlap with the box."""
     table = summed_area(probabilities.reshape(GRID, GRID, 1))
-    return _coverage(_inside(table, EDGES)[0], table[-1, -1, 0], float(probabilities.max()), EDGES)
+    inside, total = _inside(table, EDGES)[0], table[-1, -1, 0]
+    return _coverage(inside, total, float(probabilities.max()), EDGES)
 
 
 def constant(value: np.ndarray) -> np.ndarray:
@@ -53,6 +61,7 @@ def constant(value: np.ndarray) -> np.ndarray:
 
 @compiled
 def _inside(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """(channels, layouts) sums over each box, from a summed-area table."""
     sums = np.empty((table.shape[2], len(edges)), np.float32)
     for c in range(table.shape[2]):
         for index in range(len(edges)):
@@ -70,7 +79,8 @@ def _coverage(inside: np.ndarray, total: float, peak: float, edges: np.ndarray) 
         area = (edges[index, 2] - edges[index, 0]) * (edges[index, 3] - edges[index, 1])
         features[0, index] = inside[index] / area
         features[1, index] = inside[index] / (total + TINY)
-        features[2, index] = inside[index] / (area * peak + total - inside[index] + TINY)
+        union = area * peak + total - inside[index]  # the box counts as filled to the map's peak
+        features[2, index] = inside[index] / (union + TINY)
     return features
 
 
@@ -80,27 +90,29 @@ def _contrast(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
     features = np.zeros((3, len(edges)), np.float32)
     box, other = np.empty(bins, np.float32), np.empty(bins, np.float32)
     for index in range(len(edges)):
+        # Signed, so that a strip may start before the frame does.
         left, top = int(np.int64(edges[index, 0])), int(np.int64(edges[index, 1]))
         right, bottom = int(np.int64(edges[index, 2])), int(np.int64(edges[index, 3]))
         _histogram(table, left, top, right, bottom, box)
         for c in range(bins):
             other[c] = max(table[GRID, GRID, c] - box[c], 0)
         features[0, index] = _chi_squared(box, other)
-        strips = (
-            (max(left - STRIP, 0), top, left, bottom),
-            (right, top, min(right + STRIP, GRID), bottom),
-            (left, max(top - STRIP, 0), right, top),
-            (left, bottom, right, min(bottom + STRIP, GRID)),
-        )
-        for axis in range(2):
-            weakest = 2.0
-            for side in range(2):
-                x0, y0, x1, y1 = strips[2 * axis + side]
-                if x1 > x0 and y1 > y0:
-                    _histogram(table, x0, y0, x1, y1, other)
-                    weakest = min(weakest, _chi_squared(box, other))
-            features[1 + axis, index] = weakest if weakest < 2 else 0
+        beside = (max(left - STRIP, 0), top, left, bottom), (right, top, min(right + STRIP, GRID), bottom)
+        features[1, index] = _weaker_contrast(table, box, beside, other)
+        beyond = (left, max(top - STRIP, 0), right, top), (left, bottom, right, min(bottom + STRIP, GRID))
+        features[2, index] = _weaker_contrast(table, box, beyond, other)
     return np.sqrt(features)
+
+
+@compiled
+def _weaker_contrast(table: np.ndarray, box: np.ndarray, strips: tuple[Edges, Edges], scratch: np.ndarray) -> float:
+    """The distance from the histogram `box` to the more similar strip, or zero if both lie outside the frame."""
+    weakest = NO_STRIP
+    for left, top, right, bottom in strips:
+        if right > left and bottom > top:
+            _histogram(table, left, top, right, bottom, scratch)
+            weakest = min(weakest, _chi_squared(box, scratch))
+    return weakest if weakest < NO_STRIP else 0.0
 
 
 @compiled
@@ -111,7 +123,9 @@ def _histogram(table: np.ndarray, left: int, top: int, right: int, bottom: int, 
 
 @compiled
 def _chi_squared(a: np.ndarray, b: np.ndarray) -> float:
-    tiny, total_a, total_b, distance = np.float32(TINY), np.float32(TINY), np.float32(TINY), np.float32(0)
+    """Between two histograms, each scaled to sum to one: from 0 to 1. In float32, which vectorises twice as wide."""
+    tiny = np.float32(TINY)
+    total_a, total_b, distance = tiny, tiny, np.float32(0)
     for c in range(len(a)):
         total_a += a[c]
         total_b += b[c]

@@ -23,7 +23,7 @@ from imagebatch.vision.decode import PhotoSource, decode
 from imagebatch.vision.view import View, spare_for_cues
 
 KIND = "saliency"
-PLACE_BINS = 8
+PLACE_BINS = 8  # along each axis of the size and location histogram
 NEGLIGIBLE = 7  # layouts this far below the best in log odds are left out of the means
 SAME_SUBJECT = 0.2  # layouts that overlap the best one less are another reading of the photo
 _LAYOUT_COLUMNS = LAYOUTS.T.copy()  # NumPy is slow along rows of four
@@ -39,8 +39,8 @@ class Subject(NamedTuple):
 class SaliencyModel:
     cues: tuple[str, ...]
     places: np.ndarray  # the 4-d size and location histogram: log counts, scaled to run from 0 to 1
-    layout_tables: np.ndarray  # (features, knots)
-    subject_tables: np.ndarray
+    layout_tables: np.ndarray  # (features, knots): the log odds that a layout is the right one
+    subject_tables: np.ndarray  # likewise, that the photo has a subject
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "SaliencyModel":
@@ -60,14 +60,19 @@ class SaliencyModel:
         odds = log_odds(features, self.layout_tables)
         best = odds.argmax()
         likely = np.flatnonzero(odds > odds[best] - NEGLIGIBLE)
-        weights, boxes = np.exp(odds[likely] - odds[best]), _LAYOUT_COLUMNS.take(likely, 1).T
-        near = weights * (overlap(boxes, LAYOUTS[best]) > SAME_SUBJECT)
-        return near @ boxes / near.sum(), features.take(likely, 1) @ weights / weights.sum()
+        weights = np.exp(odds[likely] - odds[best])
+        mean_features = features.take(likely, axis=1) @ weights / weights.sum()
+
+        boxes = _LAYOUT_COLUMNS.take(likely, axis=1).T
+        box_weights = weights * (overlap(boxes, LAYOUTS[best]) > SAME_SUBJECT)
+        return box_weights @ boxes / box_weights.sum(), mean_features
 
     def find(self, view: View) -> Subject:
         box, features = self.likely_layout(view)
-        probability = 1 / (1 + np.exp(-float(log_odds(features[:, None], self.subject_tables)[0])))
-        box = outline(view, box, probability > WORTH_A_LOOK) if "subject" in self.cues else box
+        subject_odds = float(log_odds(features[:, None], self.subject_tables)[0])
+        probability = 1 / (1 + np.exp(-subject_odds))
+        if "subject" in self.cues:  # only then has the network made a map
+            box = outline(view, box, look_closer=probability > WORTH_A_LOOK)
         return Subject(Box.from_fractions(box, view.photo.width, view.photo.height), float(probability))
 
 
@@ -84,7 +89,10 @@ def place_feature(places: np.ndarray) -> np.ndarray:
 
 @compiled
 def log_odds(features: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    """The sum over (features, n) values of each one's table."""
+    """(n,): the sum, over (features, n) values, of what each reads in its row of the (features, knots) tables.
+
+    The casts keep the loop in 32 bits and free of checks for negative indices, so that it is vectorised.
+    """
     last = tables.shape[1] - 1
     total = np.zeros(features.shape[1], np.float32)
     for feature in range(len(features)):
@@ -92,7 +100,8 @@ def log_odds(features: np.ndarray, tables: np.ndarray) -> np.ndarray:
         for index in range(len(total)):
             place = min(max(features[feature, index], np.float32(0)), np.float32(1)) * np.float32(last)
             knot = np.uint32(min(np.int32(place), last - 1))
-            total[index] += table[knot] + (place - np.float32(knot)) * (table[knot + np.uint32(1)] - table[knot])
+            below, above = table[knot], table[knot + np.uint32(1)]
+            total[index] += below + (place - np.float32(knot)) * (above - below)
     return total
 
 

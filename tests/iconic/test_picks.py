@@ -9,8 +9,8 @@ from skimage import data
 from examples.sample import views
 from iconic.picking import copies, geometric_blur, junk, medoids
 from iconic.picking.bank import Bank
-from iconic.picking.geometric_blur import unit
 from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.picking.vectors import unit
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View
 from tests.support.pictures import encoded
@@ -74,7 +74,8 @@ def test_with_even_weights_the_vote_is_the_posters():
     within, outside = random.random((300, 300)), random.random((300, 300))
     others = np.c_[within - 9 * np.eye(300), outside]
     expected = (np.argsort(-others, axis=1)[:, :20] < 300).mean(1)
-    assert junk.in_tag_share(within, outside, 20, junk.Rules(1, 1, 0)) == pytest.approx(expected)
+    found = junk.support(lambda rows: np.c_[within, outside][rows], 300, 300, 20, junk.Rules(1, 1, 0))
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("background", [100, 400, 1500])
@@ -118,7 +119,7 @@ def test_framing_eligibility_and_pins_decide_the_pick():
 
 def test_picks_stay_when_a_tag_barely_changes_and_a_new_sense_is_added():
     photos = shortlist(60, 40, 30)
-    first = choose_picks(Shortlist(**{name: values[:100] for name, values in vars(photos).items()}), BANK).picks
+    first = choose_picks(photos.take(np.arange(100)), BANK).picks
     photos = replace(photos, was_pick=marked(130, first), probability=np.where(marked(130, first), 0.88, 0.9))
     picks = choose_picks(photos, BANK).picks
     assert picks[:2] == first and picks[2] >= 100
