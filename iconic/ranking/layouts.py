@@ -14,8 +14,6 @@ STRIP = 3  # cells beside a box that count as its surroundings
 TINY = 1e-6
 NO_STRIP = 2.0  # more than any chi-squared distance
 
-Edges = tuple[int, int, int, int]  # left, top, right, bottom, in cells
-
 
 def _all_edges() -> np.ndarray:
     """Every span across with every span down, but for the whole frame, which has no background."""
@@ -98,21 +96,15 @@ def _contrast(table: np.ndarray, edges: np.ndarray) -> np.ndarray:
             other[c] = max(table[GRID, GRID, c] - box[c], 0)
         features[0, index] = _chi_squared(box, other)
         beside = (max(left - STRIP, 0), top, left, bottom), (right, top, min(right + STRIP, GRID), bottom)
-        features[1, index] = _weaker_contrast(table, box, beside, other)
         beyond = (left, max(top - STRIP, 0), right, top), (left, bottom, right, min(bottom + STRIP, GRID))
-        features[2, index] = _weaker_contrast(table, box, beyond, other)
+        for feature, opposite_strips in ((1, beside), (2, beyond)):
+            weakest = NO_STRIP
+            for strip_left, strip_top, strip_right, strip_bottom in opposite_strips:
+                if strip_right > strip_left and strip_bottom > strip_top:  # a box at the frame's edge has none there
+                    _histogram(table, strip_left, strip_top, strip_right, strip_bottom, other)
+                    weakest = min(weakest, _chi_squared(box, other))
+            features[feature, index] = weakest if weakest < NO_STRIP else 0
     return np.sqrt(features)
-
-
-@compiled
-def _weaker_contrast(table: np.ndarray, box: np.ndarray, strips: tuple[Edges, Edges], scratch: np.ndarray) -> float:
-    """The distance from the histogram `box` to the more similar strip, or zero if both lie outside the frame."""
-    weakest = NO_STRIP
-    for left, top, right, bottom in strips:
-        if right > left and bottom > top:
-            _histogram(table, left, top, right, bottom, scratch)
-            weakest = min(weakest, _chi_squared(box, scratch))
-    return weakest if weakest < NO_STRIP else 0.0
 
 
 @compiled
