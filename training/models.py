@@ -69,6 +69,19 @@ def save(package: object, cues: str, model: ModelFile, trained_on: str) -> None:
     print("wrote", path.name, model.header["training"], flush=True)
 
 
+def rebuild_bank(data: Path, cues: str) -> None:
+    # Users' banks are stored in these projections, so one is fitted only if it has been deleted.
+    if cues == "paper" and not geometric_blur.BASIS_PATH.exists():
+        full = np.array([appearance.full_geometric_blur(*photo) for photo in general_photos(data, cues)])
+        np.save(geometric_blur.BASIS_PATH, geometric_blur.fit_basis(full))
+    if cues == "learned" and not appearance.PROJECTION_PATH.exists():
+        full = np.array([appearance.full_photo_embedding(*photo) for photo in general_photos(data, cues)])
+        np.save(appearance.PROJECTION_PATH, appearance.fit_projection(full))
+    described = [appearance.describe(*photo, appearance.CUE_SETS[cues]) for photo in general_photos(data, cues)]
+    sources = "ImageNet, NUS-WIDE, DUTS-TR, MIT 8 Scenes, SUN, DTD, FCDB, CUHK-ICD, FLMS, WIDER FACE"
+    save(iconic, cues, bank.to_file(cues, np.stack(described), ""), sources)
+
+
 def main(data: Path, cue_sets: list[str]) -> None:
     for cues in cue_sets:
         with tempfile.TemporaryDirectory() as folder:
@@ -77,17 +90,7 @@ def main(data: Path, cue_sets: list[str]) -> None:
             save(iconic, cues, model, "DUTS-TR, MIT 8 Scenes, SUN, DTD")
             model = train_crop(Job(str(data / "crops" / "labels.csv"), folder), CropTraining(cues=cues))  # type: ignore[arg-type]
             save(crop, cues, model, "FCDB, CUHK-ICD, FLMS")
-        photos = general_photos(data, cues)
-        # Users' banks are stored in these projections, so one is fitted only if it has been deleted.
-        if cues == "paper" and not geometric_blur.BASIS_PATH.exists():
-            full = np.array([appearance.full_geometric_blur(*photo) for photo in photos])
-            np.save(geometric_blur.BASIS_PATH, geometric_blur.fit_basis(full))
-        if cues == "learned" and not appearance.PROJECTION_PATH.exists():
-            full = np.array([appearance.full_embedding(*photo) for photo in photos])
-            np.save(appearance.PROJECTION_PATH, appearance.fit_projection(full))
-        described = [appearance.describe(*photo, appearance.CUE_SETS[cues]) for photo in general_photos(data, cues)]
-        sources = "ImageNet, NUS-WIDE, DUTS-TR, MIT 8 Scenes, SUN, DTD, FCDB, CUHK-ICD, FLMS, WIDER FACE"
-        save(iconic, cues, bank.to_file(cues, np.stack(described), ""), sources)
+        rebuild_bank(data, cues)
 
 
 if __name__ == "__main__":

@@ -18,56 +18,75 @@ from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import View
 
 EMBEDDING_LENGTH = 384
-PROJECTION_PATH = Path(__file__).parents[1] / "models" / "embedding-projection.npy"
-WHOLE_PHOTO_WEIGHT = 1.5
+MODELS = Path(__file__).parents[1] / "models"
+PROJECTION_PATH = MODELS / "photo-embedding-projection.npy"
+WHITENING = 0.25  # the power of its variance by which a component is divided; a half would whiten it fully
+# For the cue "embedding", which takes a second pass over the subject alone.
+TWO_PASS_PROJECTION_PATH = MODELS / "embedding-projection.npy"
+WHOLE_PHOTO_WEIGHT = 1.5  # against the subject's 1
 CONTEXT = 0.1  # of the subject box, added on each side
 
 
 class Cue(NamedTuple):
-    describe: Callable[[View, Box], np.ndarray]
-    shape: tuple[int, ...]  # unit vectors along the last axis
-    similarity: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    describe: Callable[[View, Box], np.ndarray]  # from a photo and its subject's box
+    shape: tuple[int, ...]  # of what that gives: vectors along the last axis
+    similarity: Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, m), between two stacks of them at unit length
 
 
 def full_geometric_blur(view: View, subject: Box) -> np.ndarray:
+    """(64, 204), before compression."""
     return geometric_blur.descriptors(cv2.cvtColor(view.square(geometric_blur.SIDE, subject), cv2.COLOR_RGB2GRAY))
 
 
-def full_embedding(view: View, subject: Box) -> np.ndarray:
-    """The whole photo and its mirrored subject, which gives a second opinion for the price of the pass."""
+def full_photo_embedding(view: View, subject: Box) -> np.ndarray:
+    """(1280,), before projection: the whole photo, wherever its subject is."""
+    return unit(network.embed(flatten(view.squeezed)))
+
+
+def _two_pass_embedding(view: View, subject: Box) -> np.ndarray:
+    """(1280,), before projection: the whole photo and its mirrored subject."""
     size = view.photo.width, view.photo.height
     x, y, w, h = subject.fractions(*size)
     near = Box.from_fractions((x - CONTEXT * w, y - CONTEXT * h, w + 2 * CONTEXT * w, h + 2 * CONTEXT * h), *size)
-    whole = network.embed(flatten(view.squeezed))
-    close = network.embed(cv2.flip(view.square(network.SIDE, near), 1))
-    return WHOLE_PHOTO_WEIGHT * unit(whole) + unit(close)
+    mirrored_subject = cv2.flip(view.square(network.SIDE, near), 1)
+    return WHOLE_PHOTO_WEIGHT * full_photo_embedding(view, subject) + unit(network.embed(mirrored_subject))
 
 
 def fit_projection(embeddings: np.ndarray) -> np.ndarray:
-    """The mean of general photos, then their principal components, partly whitened, as rows."""
-    variances, components = np.linalg.eigh(np.cov(embeddings.T))
-    scaled = components / (1 + variances / variances.mean()) ** 0.25
-    return np.vstack([embeddings.mean(0), scaled.T[::-1][:EMBEDDING_LENGTH]]).astype(np.float16)
+    """From (photos, 1280) general photos, (1 + 384, 1280) rows: their mean, then their principal components.
+
+    The strongest components are damped, or a few broad traits would decide every similarity.
+    """
+    variances, weakest_first = np.linalg.eigh(np.cov(embeddings.T))
+    damped = weakest_first / (1 + variances / variances.mean()) ** WHITENING
+    return np.vstack([embeddings.mean(0), damped.T[::-1][:EMBEDDING_LENGTH]]).astype(np.float16)
 
 
 @cache
-def _projection() -> np.ndarray:
-    return np.load(PROJECTION_PATH).astype(np.float32)
+def _projection(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.load(path).astype(np.float32)
+    return rows[0], rows[1:]
+
+
+def _embedding_cue(embed: Callable[[View, Box], np.ndarray], projection: Path) -> Cue:
+    def projected(view: View, subject: Box) -> np.ndarray:
+        mean, components = _projection(projection)
+        return components @ (embed(view, subject) - mean)
+
+    return Cue(projected, (EMBEDDING_LENGTH,), lambda first, second: first @ second.T)
 
 
 CUES = {
     "geometric_blur": Cue(
         lambda view, subject: geometric_blur.compress(full_geometric_blur(view, subject)),
-        (geometric_blur.GRID**2, geometric_blur.COMPONENTS),
+        (geometric_blur.POINTS, geometric_blur.COMPONENTS),
         geometric_blur.similarity,
     ),
-    "embedding": Cue(
-        lambda view, subject: _projection()[1:] @ (full_embedding(view, subject) - _projection()[0]),
-        (EMBEDDING_LENGTH,),
-        lambda first, second: first @ second.T,
-    ),
+    "photo_embedding": _embedding_cue(full_photo_embedding, PROJECTION_PATH),
+    # Twice the work and no better, but users' saved banks hold it.
+    "embedding": _embedding_cue(_two_pass_embedding, TWO_PASS_PROJECTION_PATH),
 }
-CUE_SETS = {"paper": ("geometric_blur",), "learned": ("embedding",)}
+CUE_SETS = {"paper": ("geometric_blur",), "learned": ("photo_embedding",)}
 
 
 def describe(view: View, subject: Box, cues: Sequence[str]) -> np.ndarray:

@@ -1,84 +1,90 @@
-"""Copies of one photo: resized, recompressed, mirrored or slightly cropped.
+"""Copies of one photo: resized, recompressed, mirrored, slightly cropped, retouched, made grey or given a border.
 
-A coarse look proposes a few pairs for each photo. A pair holds if the fine detail in the middle of one lines up
-with some window of the other, which photos that merely look alike do not manage.
+A coarse look proposes a few pairs for each photo, and `same_picture` checks each one closely.
 """
 
-from functools import cache
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array, csgraph
 
-from iconic.picking.vectors import unit
-from imagebatch.vision.view import View, pool
+from iconic.picking.same_picture import Picture, are_same
+from iconic.picking.signatures import LAYOUT, is_greyscale, signature, unpack
+from iconic.picking.vectors import blocks, largest, unit
+from imagebatch.hashing import digest
 
-SIDE, COLOUR_SIDE, PATCH = 40, 4, 16
-SIGNATURE_LENGTH = SIDE * SIDE + COLOUR_SIDE * COLOUR_SIDE * 3
-PROPOSALS = 6
-MIDDLE = 0.72  # of each side
-COARSE_MATCH, DETAIL_MATCH = 0.6, 0.9
-COLOUR_DIFFERENCE = 7  # grey levels, in the mean colour less the mean brightness
+__all__ = ["SIGNATURE_LENGTH", "copy_groups", "signature"]
+
+SIGNATURE_LENGTH = LAYOUT.itemsize
+COARSE_SIDE = 6  # cells, each wider than a slight crop moves the picture
+COARSE_MATCH = 0.6  # the correlation from which a pair is worth a check
+PROPOSALS = 8  # a photo, so that the checks grow with the tag and not with its pairs
+PICTURES_KEPT = 512  # unpacked, at about 35 kB each
 
 
-def signature(view: View) -> np.ndarray:
-    """A tiny grey copy and a tinier colour one, as one uint8 vector."""
-    tiny = view.square(SIDE)
-    return np.r_[cv2.cvtColor(tiny, cv2.COLOR_RGB2GRAY).ravel(), pool(tiny, COLOUR_SIDE).ravel()].astype(np.uint8)
+class _Proposal(NamedTuple):
+    photo: int
+    other: int
+    mirrored: bool
 
 
 def copy_groups(signatures: np.ndarray) -> np.ndarray:
-    """A label for each photo, the same for copies."""
-    count = len(signatures)
-    grey = signatures[:, : SIDE * SIDE].reshape(-1, SIDE, SIDE).astype(np.float32)
-    tint = signatures[:, SIDE * SIDE :].reshape(count, -1, 3).mean(1)
-    tint -= tint.mean(1, keepdims=True)
-    coarse = grey.reshape(count, 5, SIDE // 5, 5, SIDE // 5).mean((2, 4))
+    """(photos,) labels, the same for copies, from (photos, length) signatures. They count up from zero."""
+    records = unpack(signatures)
+    # Exact copies are set aside first, or they would crowd the others out of the proposals.
+    first_with: dict[str, int] = {}
+    firsts = [first_with.setdefault(digest(row.tobytes()), photo) for photo, row in enumerate(signatures)]
+    distinct, place = np.unique(firsts, return_inverse=True)
+    _, labels = np.unique(_first_of_group(records[distinct]), return_inverse=True)
+    return labels[place]
+
+
+def _first_of_group(records: np.ndarray) -> np.ndarray:
+    """For each photo, the first that a chain of copies links it to."""
+
+    @lru_cache(PICTURES_KEPT)
+    def picture(photo: int) -> Picture:
+        return Picture(records["grey"][photo], records["colour"][photo])
+
+    def holds(pair: _Proposal) -> bool:
+        other = picture(pair.other)
+        return are_same(picture(pair.photo), other.mirrored if pair.mirrored else other)
+
+    def join(pair: _Proposal) -> None:
+        first, last = sorted((group[pair.photo], group[pair.other]))
+        group[group == last] = first
+        has_colour[first] |= has_colour[last]
+
+    is_grey = is_greyscale(records["colour"])
+    group, has_colour = np.arange(len(records)), ~is_grey  # `has_colour` is read by group
+    proposals = list(_proposals(records["grey"]))
+    for pair in proposals:
+        if is_grey[pair.photo] == is_grey[pair.other] and group[pair.photo] != group[pair.other] and holds(pair):
+            join(pair)
+    # A greyscale picture may match one product in two colours. It joins only the first, or it would join them.
+    for pair in proposals:
+        if has_colour[group[pair.photo]] != has_colour[group[pair.other]] and holds(pair):
+            join(pair)
+    return group
+
+
+def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
+    """For each of the (photos, side, side) pictures, the few most like it at a glance, most alike first."""
+    count, size = len(greys), (COARSE_SIDE, COARSE_SIDE)
+    coarse = np.array([cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in greys], np.float32)
     coarse -= coarse.mean((1, 2), keepdims=True)
-    upright, mirrored = (unit(side.reshape(count, -1)) for side in (coarse, coarse[..., ::-1]))
-    likeness = np.maximum(upright @ upright.T, upright @ mirrored.T)
-    for channel in tint.T:
-        likeness[np.abs(channel[:, None] - channel) > COLOUR_DIFFERENCE] = -1
-    np.fill_diagonal(likeness, -1)
-
-    windows = _windows()
-    middles = windows[0] @ grey @ windows[0].T
-    middles = unit(np.stack([middles, middles[..., ::-1]], 1).reshape(count, 2, -1))
-    _, first_seen, same = np.unique(signatures, axis=0, return_index=True, return_inverse=True)
-    pairs = list(enumerate(first_seen[same.ravel()]))
-    likeness[:, np.setdiff1d(np.arange(count), first_seen)] = -1  # exact copies would crowd out the others
-    for photo in first_seen:
-        proposed = np.argpartition(-likeness[photo], min(PROPOSALS, count - 1))[:PROPOSALS]
-        proposed = proposed[likeness[photo, proposed] > COARSE_MATCH]
-        if len(proposed):
-            matches = _patches(grey[photo]) @ middles[proposed].reshape(-1, PATCH * PATCH).T
-            pairs += [(photo, other) for other in proposed[matches.max(0).reshape(-1, 2).max(1) > DETAIL_MATCH]]
-    links = coo_array((np.ones(len(pairs)), tuple(np.array(pairs, np.int32).T)), (count, count))
-    return csgraph.connected_components(links, directed=False)[1]
-
-
-def _patches(grey: np.ndarray) -> np.ndarray:
-    """The unit detail of every window across with every window down."""
-    windows = _windows().reshape(-1, SIDE)
-    count = len(windows) // PATCH
-    patches = (windows @ grey @ windows.T).reshape(count, PATCH, count, PATCH).transpose(0, 2, 1, 3)
-    return unit(patches.reshape(count * count, -1))
-
-
-@cache
-def _windows() -> np.ndarray:
-    """(windows, 16, 40) matrices that sample a span of one axis and keep its detail. The first takes the middle."""
-    spans = [(0.5, MIDDLE)] + [
-        (0.5 + shift * 0.025, MIDDLE * zoom)
-        for zoom, shifts in ((1.08, 1), (1, 1), (0.95, 2), (0.89, 2), (0.82, 3))
-        for shift in range(-shifts, shifts + 1)
-    ]
-    steps = np.arange(PATCH)
-    blur = np.exp(-(np.subtract.outer(steps, steps) ** 2) / 18)
-    sharpen = np.eye(PATCH) - blur / blur.sum(1, keepdims=True)
-    matrices = []
-    for centre, length in spans:
-        places = (centre + ((steps + 0.5) / PATCH - 0.5) * length) * SIDE - 0.5
-        weights = np.exp(-((np.subtract.outer(places, np.arange(SIDE)) * PATCH / (length * SIDE)) ** 2) / 0.6)
-        matrices.append(sharpen @ (weights / weights.sum(1, keepdims=True)))
-    return np.array(matrices, np.float32)
+    upright_then_mirrored = unit(np.concatenate([coarse, coarse[..., ::-1]]).reshape(2 * count, -1))
+    proposed = set()
+    for rows in blocks(count):
+        correlation = upright_then_mirrored[rows] @ upright_then_mirrored.T
+        for half in (correlation[:, :count], correlation[:, count:]):
+            np.fill_diagonal(half[:, rows], -1)  # a photo is no copy of itself
+        columns, values = largest(correlation, min(PROPOSALS, 2 * count))
+        for row, place in np.argwhere(values > COARSE_MATCH).tolist():
+            mirrored, other = divmod(int(columns[row, place]), count)
+            pair = _Proposal(rows.start + row, other, bool(mirrored))
+            if _Proposal(pair.other, pair.photo, pair.mirrored) not in proposed:
+                proposed.add(pair)
+                yield pair

@@ -29,7 +29,7 @@ class Rules(NamedTuple):
 # Tuned on tags mixed from training photos: `make bench-picks`.
 RULES = {
     "paper": Rules(bank_weight=1.5, rounds=1, closeness=0.0),
-    "learned": Rules(bank_weight=3.0, rounds=3, closeness=0.33),
+    "learned": Rules(bank_weight=2.5, rounds=3, closeness=0.33),
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iconic.picking import junk, senses
+from iconic.picking import junk, senses, signatures
 from iconic.picking.appearance import Appearances
 from iconic.picking.bank import Bank
 from iconic.picking.copies import copy_groups
@@ -14,6 +14,8 @@ NO_CLUSTER = -1
 # What counts against a photo as a pick, in units of the mean distance between the tag's photos.
 POOR_FRAMING_COST = 0.25  # with no clear subject
 WEAK_SUPPORT_COST = 0.3  # with no support in the junk vote
+SAME_AREA = 0.1  # in log area: margins are measured to a pixel or two in 192
+SAME_BLOCKINESS = 0.05
 # The search for medoids holds every pair of its photos, so a larger tag is searched by a sample. The smallest
 # cluster that may have a pick still has 80 photos in it.
 SAMPLE = 2000
@@ -65,12 +67,35 @@ def choose_picks(photos: Shortlist, bank: Bank, max_picks: int = 10, neighbours:
 
 
 def _originals(photos: Shortlist) -> np.ndarray:
-    """For each photo, the one of its copies to show: pinned, else eligible, else last run's pick, else the largest."""
+    """For each photo, the one of its copies to show."""
     group = copy_groups(photos.signatures)
-    best_first = _best_first(photos.pinned, photos.eligible, photos.was_pick, photos.pixels, photos.probability)
-    _, first_of_group = np.unique(group[best_first], return_index=True)
-    original = best_first[first_of_group][group]
+    original = np.arange(len(photos))
+    for label in np.flatnonzero(np.bincount(group) > 1):
+        members = np.flatnonzero(group == label)
+        original[members] = members[_cleanest(photos.take(members))]
     return np.where(photos.pinned, np.arange(len(photos)), original)  # two pinned copies are both shown
+
+
+def _cleanest(copies: Shortlist) -> int:
+    """Each merit in turn leaves those that are as good as the best, or nearly so where it is a measurement."""
+    seen = signatures.unpack(copies.signatures)
+    content_share = seen["content_share"].astype(float)
+    merits_and_slacks = (
+        (copies.pinned, 0),
+        (copies.eligible, 0),
+        (~signatures.is_greyscale(seen["colour"]), 0),
+        (copies.was_pick, 0),
+        (np.log(copies.pixels * content_share), SAME_AREA),  # neither shrunk nor cropped; a border adds nothing
+        (np.log(content_share), SAME_AREA),  # no border
+        (-seen["blockiness"], SAME_BLOCKINESS),
+        (copies.pixels, 0),
+        (copies.probability, 0),
+    )
+    left = np.arange(len(copies))
+    for merit, slack in merits_and_slacks:
+        values = merit[left].astype(float)
+        left = left[values >= values.max() - slack]
+    return int(left[0])
 
 
 def _cluster_distinct(photos: Shortlist, bank: Bank, max_picks: int, neighbours: int) -> Clusters:

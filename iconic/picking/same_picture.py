@@ -1,0 +1,130 @@
+"""Whether two signatures show one picture.
+
+They are laid over each other, coarse to fine. Then no place may differ by more than resizing and compression
+explain: two shirts with other prints are alike nearly everywhere, so no mean over the picture can tell them apart.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from iconic.picking.alignment import IN_PLACE, align
+from iconic.picking.signatures import SIDE, is_greyscale
+
+
+class Tolerance(NamedTuple):
+    """Differences count as shares of the range of levels around a place: an edge that is a little off differs much."""
+
+    flat_range: float  # levels added to every range, so that flat places may differ too
+    most_typical: float  # for the picture as a whole; beyond it, a large part has another tone or colour
+    always_allowed: float  # for the worst place
+    worst_over_typical: float  # on top: the damage of resizing and compression is spread out, and a print is not
+
+
+# Set just beyond what copies of training photos reach, down to a third of the size and JPEG quality 12.
+NEVER_ALLOWED = 0.45  # for the worst place, however large the typical difference
+GREY = Tolerance(flat_range=30, most_typical=0.08, always_allowed=0.07, worst_over_typical=8)
+COLOUR = Tolerance(flat_range=20, most_typical=0.15, always_allowed=0.07, worst_over_typical=4)
+# Retouching burns out highlights, which changes a few places much, and it changes the strength of every colour.
+RETOUCHED_GREY = GREY._replace(always_allowed=NEVER_ALLOWED)
+RETOUCHED_COLOUR = COLOUR._replace(flat_range=30, always_allowed=NEVER_ALLOWED)
+# The side of each stage of alignment, and the correlation that a pair needs to go on.
+STAGES = ((SIDE // 4, 0.85), (SIDE // 2, 0.9), (SIDE, 0.93))
+SMOOTHING = 0.7  # pixels of Gaussian blur, which hides how each copy was resampled
+PLAIN_RIM, PLAIN_LEVELS = 0.35, 5  # this share of its rim within so many levels puts a picture on a plain ground
+LEAST_RETOUCH, MOST_RETOUCH = 4, 30  # levels by which a retouched copy is lighter or darker
+CAPTION = 0.15  # of the height, at the top and at the bottom, where copies get captions and credits
+_AROUND = np.ones((3, 3), np.uint8)
+
+
+class Picture:
+    """One signature, and what is worked out from it on first use."""
+
+    def __init__(self, grey: np.ndarray, colour: np.ndarray) -> None:
+        self.grey, self.colour = grey, colour
+        self._at_side: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def mirrored(self) -> "Picture":
+        return Picture(cv2.flip(self.grey, 1), cv2.flip(self.colour, 1))
+
+    @cached_property
+    def on_plain_ground(self) -> bool:
+        """As products and graphics are."""
+        rim = np.concatenate([self.grey[0], self.grey[-1], self.grey[:, 0], self.grey[:, -1]])
+        near_each_level = np.convolve(np.bincount(rim), np.ones(PLAIN_LEVELS))
+        return bool(near_each_level.max() > PLAIN_RIM * len(rim))
+
+    def at_side(self, side: int) -> np.ndarray:
+        """(side, side) float32 smoothed grey levels."""
+        if side not in self._at_side:
+            shrunk = cv2.resize(self.grey.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+            self._at_side[side] = _smooth(shrunk)
+        return self._at_side[side]
+
+
+def are_same(first: Picture, second: Picture) -> bool:
+    """Whether one may be the other resized, compressed, cropped, retouched or made grey. Not mirrored."""
+    placement = np.array(IN_PLACE)
+    for side, least_correlation in STAGES:
+        if align(first.at_side(side), second.at_side(side), placement) < least_correlation:
+            return False
+    grey, other_grey = _overlaps(first.at_side(SIDE), second.at_side(SIDE), placement)
+
+    # On a plain ground, another tone is another colour of the product, and a change near the edge is no caption.
+    caption, is_retouched = 0.0, False
+    if not (first.on_plain_ground and second.on_plain_ground):
+        retouch = _change_of_tones(other_grey, grey)
+        other_grey += retouch
+        caption, is_retouched = CAPTION, bool(np.abs(retouch).mean() > LEAST_RETOUCH)
+
+    if not _agree(grey, other_grey, RETOUCHED_GREY if is_retouched else GREY, caption):
+        return False
+    if is_greyscale(first.colour) or is_greyscale(second.colour):
+        return True
+    colour, other_colour = _overlaps(_smooth(first.colour), _smooth(second.colour), placement)
+    return _agree(colour, other_colour, RETOUCHED_COLOUR if is_retouched else COLOUR, caption)
+
+
+def _overlaps(first: np.ndarray, second: np.ndarray, placement: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The parts of two (side, side, ...) planes that show the same place, pixel for pixel."""
+    side = len(first)
+    x, y, width, height = placement
+    # The first's pixel centres in the second's pixels.
+    across = (x * side + width * (np.arange(side) + 0.5) - 0.5).astype(np.float32)
+    down = (y * side + height * (np.arange(side) + 0.5) - 0.5).astype(np.float32)
+    # The outermost pixels are left out: they hold what is left of a border.
+    columns, rows = (1 + np.flatnonzero((along[1:-1] > 0.5) & (along[1:-1] < side - 1.5)) for along in (across, down))
+    moved = cv2.remap(second, *np.meshgrid(across[columns], down[rows]), cv2.INTER_LINEAR)
+    return first[np.ix_(rows, columns)], moved
+
+
+def _change_of_tones(plane: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """What gives `plane` the histogram of `model`, and so undoes any curve of tones, as far as retouching goes."""
+    matched = np.empty(plane.size, np.float32)
+    matched[np.argsort(plane, axis=None)] = np.sort(model, axis=None)
+    return np.clip(matched.reshape(plane.shape) - plane, -MOST_RETOUCH, MOST_RETOUCH)
+
+
+def _agree(first: np.ndarray, second: np.ndarray, tolerance: Tolerance, caption: float) -> bool:
+    """Whether two aligned planes differ little, and nowhere much more than elsewhere."""
+    ranges = np.minimum(*(cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, _AROUND) for plane in (first, second)))
+    differences = np.abs(first - second) / (ranges + tolerance.flat_range)
+    # Taken where there is detail, since a plain ground comes through any damage unchanged.
+    typical = _quantile(differences[ranges >= _quantile(ranges, 0.5)], 0.75)
+    caption_rows = round(caption * len(first))
+    worst = differences[caption_rows : len(first) - caption_rows].max()
+    allowed = min(tolerance.always_allowed + tolerance.worst_over_typical * typical, NEVER_ALLOWED)
+    return bool(typical <= tolerance.most_typical and worst <= allowed)
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """NumPy's own takes longer than all the rest of a comparison."""
+    place = int(share * values.size)
+    return float(np.partition(values, place, axis=None)[place])
+
+
+def _smooth(plane: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(plane.astype(np.float32), (3, 3), SMOOTHING, borderType=cv2.BORDER_REPLICATE)
