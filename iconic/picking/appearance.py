@@ -17,6 +17,7 @@ from imagebatch.vision.box import Box
 from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import View
 
+LARGEST_BYTE = 127
 EMBEDDING_LENGTH = 384
 MODELS = Path(__file__).parents[1] / "models"
 PROJECTION_PATH = MODELS / "photo-embedding-projection.npy"
@@ -102,7 +103,7 @@ def similarity(first: np.ndarray, second: np.ndarray, cues: Sequence[str]) -> np
 def _as_bytes(vectors: np.ndarray) -> np.ndarray:
     """Only directions matter, so each vector is scaled to fill its bytes."""
     peaks = np.abs(vectors).max(-1, keepdims=True) + 1e-9
-    return np.rint(vectors * np.iinfo(np.int8).max / peaks).astype(np.int8)
+    return np.rint(vectors * (LARGEST_BYTE / peaks)).astype(np.int8)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ import numpy as np
 from iconic.picking.same_picture import Picture, are_same
 from iconic.picking.signatures import LAYOUT, is_greyscale, signature, unpack
 from iconic.picking.vectors import blocks, largest, unit
-from imagebatch.hashing import digest
 
 __all__ = ["SIGNATURE_LENGTH", "copy_groups", "signature"]
 
@@ -32,13 +31,15 @@ class _Proposal(NamedTuple):
 
 def copy_groups(signatures: np.ndarray) -> np.ndarray:
     """(photos,) labels, the same for copies, from (photos, length) signatures. They count up from zero."""
-    records = unpack(signatures)
     # Exact copies are set aside first, or they would crowd the others out of the proposals.
-    first_with: dict[str, int] = {}
-    firsts = [first_with.setdefault(digest(row.tobytes()), photo) for photo, row in enumerate(signatures)]
-    distinct, place = np.unique(firsts, return_inverse=True)
-    _, labels = np.unique(_first_of_group(records[distinct]), return_inverse=True)
+    distinct, place = np.unique(_first_identical(signatures), return_inverse=True)
+    _, labels = np.unique(_first_of_group(unpack(signatures[distinct])), return_inverse=True)
     return labels[place]
+
+
+def _first_identical(signatures: np.ndarray) -> list[int]:
+    first_with: dict[bytes, int] = {}
+    return [first_with.setdefault(row.tobytes(), photo) for photo, row in enumerate(signatures)]
 
 
 def _first_of_group(records: np.ndarray) -> np.ndarray:

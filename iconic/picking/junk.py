@@ -11,7 +11,8 @@ import numpy as np
 from iconic.picking.vectors import blocks, largest
 
 MAJORITY = 0.5
-FEWEST_VOTERS = 5  # a smaller tag has no majority to differ from
+FEWEST_VOTERS = 3  # a smaller tag has no majority to differ from
+SMALL_TAG = 5  # in a smaller one, a good photo may have only one other like it, so one vote decides
 FEWEST_VOTES = 2  # with one, any two stray photos that look alike would keep each other
 NEIGHBOUR_SHARE = 0.08  # of the tag, so that a minor sense of a small tag can still fill a neighbourhood
 FULL_VOICE = 0.6  # a photo with this much support vouches for others at full weight
@@ -44,7 +45,7 @@ def support(similarities: Similarities, tag_size: int, bank_size: int, neighbour
     """(tag_size,) shares of the vote, from 0 to 1. At most `neighbours` votes are cast on each photo."""
     if tag_size < FEWEST_VOTERS:
         return np.ones(tag_size)
-    votes = min(neighbours, max(FEWEST_VOTES, NEIGHBOUR_SHARE * tag_size))
+    votes = 1 if tag_size < SMALL_TAG else min(neighbours, max(FEWEST_VOTES, NEIGHBOUR_SHARE * tag_size))
     bank_vote = rules.bank_weight * tag_size / bank_size  # a photo of the tag has one vote
 
     # Enough neighbours to cast every vote, even if all are of the side whose votes are smaller.
@@ -63,6 +64,8 @@ def support(similarities: Similarities, tag_size: int, bank_size: int, neighbour
     for _ in range(rules.rounds):
         voice = np.minimum(supported / FULL_VOICE, 1)
         supported = (shares_in_favour * voice[voter]).sum(1)
+    if tag_size < SMALL_TAG and supported.max() < MAJORITY:  # a few unlike views of one thing: none is the odd one
+        return np.ones(tag_size)
     return supported
 
 

@@ -9,13 +9,16 @@ from iconic.picking import junk, senses, signatures
 from iconic.picking.appearance import Appearances
 from iconic.picking.bank import Bank
 from iconic.picking.copies import copy_groups
+from iconic.ranking.flaws import FLAWED
 
 NO_CLUSTER = -1
 # What counts against a photo as a pick, in units of the mean distance between the tag's photos.
 POOR_FRAMING_COST = 0.25  # with no clear subject
 WEAK_SUPPORT_COST = 0.3  # with no support in the junk vote
+FLAW_COST = 0.5  # with a ruinous flaw
+# By how much two copies may differ and be as good as each other.
 SAME_AREA = 0.1  # in log area: margins are measured to a pixel or two in 192
-SAME_BLOCKINESS = 0.05
+SAME_BLOCKINESS, SAME_FLAW = 0.05, 0.3  # within what a resize or a crop does to each
 # The search for medoids holds every pair of its photos, so a larger tag is searched by a sample. The smallest
 # cluster that may have a pick still has 80 photos in it.
 SAMPLE = 2000
@@ -33,12 +36,17 @@ class Shortlist:
     eligible: np.ndarray  # whether it may be a pick
     pinned: np.ndarray  # whether it must be one
     was_pick: np.ndarray  # in the last run
+    flaw: np.ndarray | None = None  # `Flaws.score`, where it is known
 
     def __len__(self) -> int:
         return len(self.descriptors)
 
+    @property
+    def flaw_or_zero(self) -> np.ndarray:
+        return np.zeros(len(self)) if self.flaw is None else self.flaw
+
     def take(self, photos: np.ndarray) -> "Shortlist":
-        return Shortlist(**{name: values[photos] for name, values in vars(self).items()})
+        return Shortlist(**{name: values[photos] for name, values in vars(self).items() if values is not None})
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,7 @@ def _cleanest(copies: Shortlist) -> int:
         (copies.pinned, 0),
         (copies.eligible, 0),
         (~signatures.is_greyscale(seen["colour"]), 0),
+        (-copies.flaw_or_zero, SAME_FLAW),
         (copies.was_pick, 0),
         (np.log(copies.pixels * content_share), SAME_AREA),  # neither shrunk nor cropped; a border adds nothing
         (np.log(content_share), SAME_AREA),  # no border
@@ -130,13 +139,17 @@ def _not_junk(photos: Shortlist, support: np.ndarray) -> np.ndarray:
     if len(kept):
         return kept
     # A tag with nothing in common still has a best photo.
-    return np.lexsort((photos.probability, support, photos.eligible))[-1:]
+    return _best_first(photos.eligible, photos.flaw_or_zero < FLAWED, support, photos.probability)[:1]
 
 
 def _medoids(photos: Shortlist, looks: Appearances, support: np.ndarray, most: int) -> np.ndarray:
-    # With no eligible photo there are no picks, but there are still clusters.
-    may_be_pick = photos.eligible if photos.eligible.any() else np.ones(len(photos), bool)
-    handicap = POOR_FRAMING_COST * (1 - photos.probability) + WEAK_SUPPORT_COST * (1 - support)
+    may_be_pick = _preferring(np.ones(len(photos), bool), photos.eligible)  # with none, there are still clusters
+    may_be_pick = _preferring(may_be_pick, photos.flaw_or_zero < FLAWED) | (may_be_pick & photos.pinned)
+    handicap = (
+        POOR_FRAMING_COST * (1 - photos.probability)
+        + WEAK_SUPPORT_COST * (1 - support)
+        + FLAW_COST * photos.flaw_or_zero
+    )
     sample = _sample(photos, may_be_pick)
     similarity = looks[sample].similarity(looks[sample])
     chosen = senses.choose_medoids(
@@ -148,6 +161,11 @@ def _medoids(photos: Shortlist, looks: Appearances, support: np.ndarray, most: i
         most=most,
     )
     return sample[chosen]
+
+
+def _preferring(allowed: np.ndarray, preferred: np.ndarray) -> np.ndarray:
+    both = allowed & preferred
+    return both if both.any() else allowed
 
 
 def _sample(photos: Shortlist, may_be_pick: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from iconic.ranking.flaws import blockiness
+from iconic.ranking.damage import blockiness
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.photo import WHITE, flatten
 from imagebatch.vision.resample import TRIANGLE, resample

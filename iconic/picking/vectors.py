@@ -10,7 +10,8 @@ BLOCK_ROWS = 256  # against 15,000 photos, a block of similarities takes 15 MB
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale to length one along the last axis."""
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + TINY)
+    lengths = np.sqrt(np.square(vectors).sum(-1, keepdims=True))
+    return vectors / (lengths + TINY)
 
 
 def blocks(count: int, size: int = BLOCK_ROWS) -> Iterator[slice]:

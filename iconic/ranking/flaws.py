@@ -1,28 +1,108 @@
-"""Flaws."""
+"""What an editor would turn a photo down for, whatever it shows."""
+
+import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from imagebatch.vision.photo import Photo
+from iconic.ranking import damage
+from imagebatch.vision.photo import flatten
+from imagebatch.vision.view import SMALL_SIDE, View, pool
 
-JPEG_BLOCK = 8  # pixels a side
-PATCH = 192  # pixels a side that are searched for blocks
+FLAWED = 0.5  # the severity from which a flaw is named, and the score from which a photo is passed over
 
 
-def blockiness(photo: Photo) -> float:
-    """How much larger the steps in level are between JPEG's blocks than inside them: about 1 for a clean photo.
+class Scale(NamedTuple):
+    """Turns a measurement into a severity from 0 to 1."""
 
-    A photo that was decoded at an eighth of its size has a pixel for each block, and so reads as clean.
-    """
-    block = JPEG_BLOCK // photo.shrink if JPEG_BLOCK % photo.shrink == 0 else 1
-    height, width = (min(PATCH, side - 1) // block * block for side in photo.pixels.shape[:2])
-    if block == 1 or min(height, width) < 2 * block:
-        return 1.0
-    top, left = (photo.pixels.shape[0] - 1 - height) // 2, (photo.pixels.shape[1] - 1 - width) // 2
-    green = np.ascontiguousarray(photo.pixels[top : top + height + 1, left : left + width + 1, 1])
-    ratios = []
-    for lines in (green, cv2.transpose(green)):
-        steps = cv2.min(cv2.absdiff(lines[1:], lines[:-1]), 12)
-        by_phase = steps.reshape(-1, block, steps.shape[1]).mean((0, 2)) + 0.1
-        ratios.append(by_phase.max() / ((by_phase.sum() - by_phase.max()) / (block - 1)))
-    return float(min(ratios))
+    harmless: float
+    ruinous: float
+
+    def severity(self, value: float) -> float:
+        return min(max((value - self.harmless) / (self.ruinous - self.harmless), 0.0), 1.0)
+
+
+# Each scale's middle lies beyond what nearly all ordinary training photos reach.
+SHARPNESS = Scale(0.29, 0.15)
+LOG_SIDE = Scale(math.log(320), math.log(50))  # of a square with the photo's area
+BLOCKINESS = Scale(1.15, 1.6)
+HIGHLIGHTS = Scale(140, 50)  # levels
+SHADOWS = Scale(110, 190)
+BURNT_SUBJECT = Scale(0.2, 0.5)  # shares of it
+BURNT_FRAME = Scale(0.3, 0.6)
+TEXT = Scale(0.005, 0.03)  # shares of the frame
+# A screenshot has all three of these.
+SOME_TEXT, FLAT_GROUND, LEVEL_EDGE = Scale(0.004, 0.014), Scale(0.2, 0.35), Scale(0.7, 0.9)
+
+SURELY_TEXT = 0.8  # in the network's map, which gives webs, shelves and crowds a little less
+LIKELY_TEXT = 0.5  # a page's small print gets no more
+EXTREME_SHARE = 0.001  # of the pixels: so few that stars or street lamps are a night photo's highlights
+BURNT = 248  # levels
+WHITE_RIM = 0.75  # of the rim: the photo is of something on white, which may itself be pale
+FEWEST_SUBJECT_CELLS = 20  # added to a subject's area, so that a speck is never a burnt subject
+
+
+class Flaws(NamedTuple):
+    """Severities, from 0 to 1."""
+
+    blur: float  # out of focus, shaken, or enlarged from a thumbnail
+    resolution: float
+    exposure: float
+    compression: float
+    text: float
+    screenshot: float
+
+    @property
+    def score(self) -> float:
+        """The worst of them."""
+        return max(self)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, severity in zip(self._fields, self) if severity >= FLAWED]
+
+
+def find_flaws(view: View) -> Flaws:
+    """It reads the network's maps, which ranking with learned cues has already made."""
+    photo = view.photo
+    screenshot = _screenshot(view)
+    return Flaws(
+        blur=SHARPNESS.severity(damage.sharpness(_grey_never_enlarged(view))),
+        resolution=LOG_SIDE.severity(math.log(photo.width * photo.height) / 2),
+        exposure=max(_too_dark(view), _too_light(view)) if screenshot < FLAWED else 0.0,  # a page is meant to be white
+        compression=BLOCKINESS.severity(damage.blockiness(photo)),
+        text=TEXT.severity(float(np.mean(view.seen.text > SURELY_TEXT))),
+        screenshot=screenshot,
+    )
+
+
+def _grey_never_enlarged(view: View) -> np.ndarray:
+    """Our own enlarging would read as blur."""
+    if max(view.photo.pixels.shape[:2]) >= SMALL_SIDE:
+        return view.grey
+    return cv2.cvtColor(flatten(view.photo.pixels), cv2.COLOR_RGB2GRAY)
+
+
+def _too_dark(view: View) -> float:
+    """Read before any further shrinking, which would dim the stars. One bright channel is enough."""
+    return HIGHLIGHTS.severity(max(damage.levels_at(flatten(view.photo.pixels), 1 - EXTREME_SHARE)))
+
+
+def _too_light(view: View) -> float:
+    is_burnt, subject = view.grey >= BURNT, view.seen.subject
+    burnt_subject = (pool(is_burnt, len(subject)) * subject).sum() / (subject.sum() + FEWEST_SUBJECT_CELLS)
+    severity = BURNT_SUBJECT.severity(float(burnt_subject))
+    rim = np.concatenate([is_burnt[0], is_burnt[-1], is_burnt[:, 0], is_burnt[:, -1]])
+    if rim.mean() >= WHITE_RIM:
+        return severity
+    washed_out = SHADOWS.severity(min(damage.levels_at(view.small, EXTREME_SHARE)))
+    return max(severity, washed_out, BURNT_FRAME.severity(float(is_burnt.mean())))
+
+
+def _screenshot(view: View) -> float:
+    has_text = SOME_TEXT.severity(float(np.mean(view.seen.text > LIKELY_TEXT)))
+    if not has_text:
+        return 0.0
+    is_flat = FLAT_GROUND.severity(damage.flat_share(view.grey))
+    return min(has_text, is_flat, LEVEL_EDGE.severity(damage.longest_level_edge(view.grey)))
