@@ -15,9 +15,9 @@ import iconic
 from benchmarks.common import SIZE_NAMES, SIZES, inputs, ratio, seconds, varied, write_collection
 from benchmarks.memory import worker_megabytes
 from iconic.picking import bank
-from iconic.stages.analysers import Describer
-from iconic.stages.tag_rows import TagClusterer
-from imagebatch import Job
+from iconic.stages.analysers import Describer, DescribeRequest
+from iconic.stages.tag_rows import Entry, TagClusterer, Verdict
+from imagebatch import Job, Storage
 from imagebatch.engine.sandbox import KEEP_MEMORY, ONE_THREAD
 from imagebatch.engine.session import start_session
 
@@ -64,10 +64,14 @@ def plain(stage: str, output: Path, tag: Path) -> None:
         for path in paths:
             iconic.find_subject(path)
     elif stage == "cluster":
-        row = {"image_id": "", "probability": 1.0, "eligible": True, "pinned": False, "before": None}
-        describe, subject = Describer(("embedding",)), {"x": 50, "y": 50, "w": 300, "h": 250}
-        rows = [row | describe(path.read_bytes(), [subject])[0] for path in paths]
-        TagClusterer(bank.Bank.from_file(bank.load_file("learned")), iconic.ClusterSettings())(rows)
+        general = bank.Bank.from_file(bank.load_file("learned"))
+        describe, subject = Describer(general.cues), DescribeRequest(50, 50, 300, 250)
+        described = [describe(path.read_bytes(), [subject])[0] for path in paths]
+        entries = [
+            Entry(path.name, "", None, None, "ok", None, one.descriptor, one.signature, 1.0, 1, True, False, Verdict())
+            for path, one in zip(paths, described)
+        ]
+        TagClusterer(general, iconic.ClusterSettings(), Storage()).judge(entries)
     else:
         for path in paths:
             for made in crop.thumbnails(path, SIZES, candidates=crop.ThumbnailSettings().candidates):

@@ -1,33 +1,27 @@
 """What the thumbnails report counts and shows."""
 
 from collections import Counter
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from imagebatch.report.survey import Layout, count, first
+from imagebatch.arrow import among, same
+from imagebatch.report.survey import Display, count, first
 
-CROPS, NOT_APPLIED_CROPS = 60, 30
+LEAST_CERTAIN, NOT_APPLIED = 60, 30  # crops on the page
 PREVIEW_SIDE = 400
-NOT_APPLIED = pc.field("override").isin(["outdated", "outside"])
+REASONS_NOT_APPLIED = ("outdated", "outside")
 
 
 def _sample(table: pa.Table) -> pa.Table:
-    made = table.filter(pc.field("status") == "ok")
-    troubled = first(made.filter(NOT_APPLIED), NOT_APPLIED_CROPS, "score", "size")
-    return pa.concat_tables([troubled, first(made.filter(~NOT_APPLIED), CROPS, "score", "size")])
+    is_made, is_troubled = same(table["status"], "ok"), among(table["override"], REASONS_NOT_APPLIED)
+    troubled = first(table, NOT_APPLIED, "score", "size", where=is_made & is_troubled)
+    return pa.concat_tables([troubled, first(table, LEAST_CERTAIN, "score", "size", where=is_made & ~is_troubled)])
 
 
 def _tally(table: pa.Table) -> Counter[Any]:
-    not_applied = len(table.select(["override"]).filter(NOT_APPLIED))
+    not_applied = int(among(table["override"], REASONS_NOT_APPLIED).sum())
     return Counter(thumbnails=count(table["thumbnail_name"].is_valid()), overrides_not_applied=not_applied)
 
 
-def _has_size(size: str, table: pa.Table) -> pa.ChunkedArray:
-    return pc.equal(table["size"], size)
-
-
-def layout(first_size: str) -> Layout:
-    return Layout("crop", "size", PREVIEW_SIDE, partial(_has_size, first_size), _tally, _sample)
+CROPS = Display("crop", PREVIEW_SIDE, _tally, _sample, headline=("thumbnails", "overrides_not_applied"))

@@ -10,7 +10,7 @@ from msgspec import Meta
 from crop.formats import FORMATS
 from imagebatch.errors import BadInput
 from imagebatch.limits import MAX_THUMBNAIL_SIDE
-from imagebatch.settings import Cues, Settings
+from imagebatch.settings import NOT_IN_RECIPE, Cues, Settings
 
 GENERAL = ""  # the category of the model that serves every other
 Size = tuple[int, int]
@@ -40,7 +40,9 @@ def size_name(size: Size) -> str:
 @dataclass(frozen=True, kw_only=True)
 class CropSettings(Settings):
     cues: Cues = "learned"
-    crop_model: Annotated[str, Meta(description="a trained crop model, in place of the one that --cues selects")] = ""
+    crop_model: Annotated[
+        str, Meta(description="a trained crop model, in place of the one that --cues selects", extra=NOT_IN_RECIPE)
+    ] = ""
     step: Annotated[float, Meta(ge=0.02, le=0.5, description="the sweep's step, as a share of the short side")] = 0.1
     smallest: Annotated[
         float, Meta(ge=0.2, le=1, description="the smallest window to try, as a share of the largest")
@@ -68,13 +70,19 @@ class CropSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ThumbnailSettings(CropSettings):
-    size: Annotated[tuple[str, ...], Meta(min_length=1, description="a thumbnail size, WIDTHxHEIGHT")] = ("256x256",)
+    size: Annotated[
+        tuple[str, ...], Meta(min_length=1, description="a thumbnail size, WIDTHxHEIGHT", extra=NOT_IN_RECIPE)
+    ] = ("256x256",)
     candidates: Candidates = 3
     store: Annotated[
         Literal["files", "packed", "none"], Meta(description="a file each, bytes in the manifest, or boxes only")
     ] = "files"
-    thumbnail_root: Annotated[str, Meta(description="where the files go, in place of OUTPUT/files")] = ""
-    base_url: Annotated[str, Meta(description="the public address of that root, for the manifest's url column")] = ""
+    thumbnail_root: Annotated[
+        str, Meta(description="where the files go, in place of OUTPUT/files", extra=NOT_IN_RECIPE)
+    ] = ""
+    base_url: Annotated[
+        str, Meta(description="the public address of that root, for the manifest's url column", extra=NOT_IN_RECIPE)
+    ] = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,13 +1,13 @@
-from .engine.context import Context as Context
+from .engine.frames import Context as Context
+from .engine.frames import photos_from as photos_from
+from .engine.frames import read_source as read_source
 from .engine.job import Job as Job
-from .engine.listing import photos_from as photos_from
-from .engine.listing import read_source as read_source
 from .errors import BadInput as BadInput
 from .errors import BadPhoto as BadPhoto
 from .errors import Problem as Problem
+from .manifest.overrides import read_overrides as read_overrides
 from .settings import RunSettings as RunSettings
 from .settings import SourceSettings as SourceSettings
 from .storage.fetch import read_photo as read_photo
-from .storage.overrides import read_overrides as read_overrides
 from .storage.store import Storage as Storage
 from .vision.box import Box as Box

@@ -17,6 +17,8 @@ class Status(StrEnum):
     BAD_PATH = "bad_path"
     CRASHED = "crashed"
     TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    CHANGED = "changed"
     MISSING = "missing"
     DENIED = "denied"
     ARCHIVED = "archived"
@@ -25,7 +27,12 @@ class Status(StrEnum):
 
 NOT_FAILURES = (Status.OK, Status.BANNED, Status.NOT_A_PHOTO)
 # These say nothing of the photo itself, so the next run tries again.
-RETRIED = (Status.MISSING, Status.DENIED, Status.ARCHIVED, Status.UNAVAILABLE)
+RETRIED = (Status.CHANGED, Status.MISSING, Status.DENIED, Status.ARCHIVED, Status.UNAVAILABLE)
+# These cost much to try, so that is done only when asked.
+QUARANTINED = (Status.CRASHED, Status.TIMED_OUT, Status.OUT_OF_MEMORY)
+# A later run reads the limit back from the message, and tries again if its own is higher.
+TOOK_TOO_LONG = "quarantined: it took over {:g} seconds, twice"
+TIME_LIMIT = r"it took over (?P<seconds>\S+) seconds"
 
 
 class BadPhoto(ValueError):

@@ -12,8 +12,3 @@ def fingerprint(*parts: Any) -> str:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
-
-
-def signed(key: str) -> str:
-    """A fingerprint with a check value, by which our files are told from others that are named by a hash."""
-    return key + digest(f"iconic-crop {key}".encode())[:8]

@@ -1,12 +1,13 @@
 """One labelled photo: its boxes, and the analyser that measures it."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from imagebatch.analyser import Analyser
 from imagebatch.cells import Row, number, text
 from imagebatch.errors import BadInput
 from imagebatch.vision.box import intersection
@@ -17,15 +18,23 @@ Measure = Callable[[View, list[Row]], Any]
 
 
 @dataclass(frozen=True)
-class Measurer:
+class Labels:
+    rows: list[Row]  # all of one photo, with the user's own columns
+
+
+@dataclass(frozen=True)
+class Measured:
+    pickled: bytes
+
+
+@dataclass(frozen=True)
+class Measurer(Analyser[Labels, Measured]):
     measure: Measure
+    request_type = Labels
 
-    def warm_up(self) -> None:
-        pass
-
-    def __call__(self, data: bytes, rows: list[Row]) -> list[Row]:
-        measured = self.measure(View(decode(data, spare_for_cues)), rows)
-        return [{"measured": pickle.dumps(measured)}, *[{}] * (len(rows) - 1)]
+    def __call__(self, data: bytes, requests: Sequence[Labels]) -> list[Measured]:
+        view = View(decode(data, spare_for_cues))
+        return [Measured(pickle.dumps(self.measure(view, labels.rows))) for labels in requests]
 
 
 def labelled_boxes(view: View, rows: list[Row]) -> np.ndarray:

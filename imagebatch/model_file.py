@@ -28,11 +28,8 @@ class ModelFile:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with the model, and with the network whose cues it may read."""
-        from imagebatch.vision.network import network_fingerprint
-
         arrays = {name: digest(array.tobytes()) for name, array in self.arrays.items()}
-        return fingerprint(self.kind, self.header, arrays, network_fingerprint())
+        return fingerprint(self.kind, self.header, arrays)
 
     def to_bytes(self) -> bytes:
         versions = {"kind": self.kind, "format_version": FORMAT_VERSION, "feature_version": FEATURE_VERSION}

@@ -1,11 +1,14 @@
 import os
+import shlex
 
 import pytest
 
 from examples.sample import make_sample
+from iconic.cli.main import main
 from imagebatch import Job, RunSettings
 from imagebatch.engine.session import start_session
 from tests.support.fake_s3 import FakeS3
+from tests.support.in_process import run_tasks_here
 from tests.support.runs import ROOT
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -23,16 +26,36 @@ def spark(tmp_path_factory):
     session.stop()
 
 
-@pytest.fixture
-def job(spark, tmp_path):
+def _job_maker(session, tmp_path):
     """Makes a Job. Keywords are run settings, apart from the Job's own."""
 
     def make(source, output=tmp_path / "out", **options):
         own = {name: options.pop(name) for name in ("storage",) if name in options}
         own |= {"source": options.pop("columns")} if "columns" in options else {}
-        return Job(str(source), str(output), spark, run=RunSettings(**options), **own)
+        return Job(str(source), str(output), session, run=RunSettings(**options), **own)
 
     return make
+
+
+@pytest.fixture
+def without_spark(monkeypatch):
+    """Tasks run in this process."""
+    run_tasks_here(monkeypatch)
+    monkeypatch.setattr("iconic.cli.jobs.start_session", _no_session)
+
+
+def _no_session(*arguments):
+    pytest.fail("Spark was started")
+
+
+@pytest.fixture
+def job(without_spark, tmp_path):
+    return _job_maker(_no_session, tmp_path)
+
+
+@pytest.fixture
+def spark_job(spark, tmp_path):
+    return _job_maker(spark, tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +78,20 @@ def s3():
     yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def command(without_spark, monkeypatch, tmp_path):
+    """Runs a command line in `tmp_path`, with its tasks in this process, and checks its exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, expected=0):
+        code = main(shlex.split(line))
+        assert expected is None or code == expected, line
+        return code
+
+    return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sequences", type=int, default=8, help="how many random sequences of nights to play")

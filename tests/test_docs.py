@@ -7,8 +7,9 @@ from dataclasses import fields
 
 import pytest
 
-from iconic.cli.main import build_parser, main
+from iconic.cli.main import main
 from iconic.cli.options import EVERY_CLASS
+from iconic.cli.parser import build_parser
 from imagebatch.errors import Status
 from tests.support.runs import ROOT, manifest
 

@@ -6,44 +6,41 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as f
+import pyarrow as pa
 
 from crop import evaluation, fit
 from crop.energy import CUE_SETS, CUES
 from crop.model import CropModel
 from crop.settings import GENERAL, CropSettings
 from crop.stages.refresh import crop_file
-from imagebatch.engine.context import Context
 from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos, read_labels
 from imagebatch.errors import BadInput
+from imagebatch.manifest.buckets import text_hashes
 
 
 def evaluate_crops(job: Job, settings: CropSettings, refit: bool = False) -> dict[str, pd.DataFrame]:
     """Tables by name. `refit` adds those that need new models, fitted on two thirds of the training photos."""
-    model, context = CropModel.from_file(crop_file(settings, job.storage)), Context(job.storage)
-    tables = evaluation.method_tables(_judge(read_labels(job, for_testing=True), {"model": model}, settings, context))
-    return tables | _refit(read_labels(job), settings, context) if refit else tables
+    model = CropModel.from_file(crop_file(settings, job.storage))
+    tables = evaluation.method_tables(_judge(read_labels(job, for_testing=True), {"model": model}, settings, job))
+    return tables | _refit(read_labels(job), settings, job) if refit else tables
 
 
-def _judge(labels: DataFrame, models: dict[str, CropModel], settings: CropSettings, context: Context) -> pd.DataFrame:
-    records = list(
-        chain.from_iterable(measure_photos(labels, partial(evaluation.judge_photo, models, settings), context))
-    )
+def _judge(labels: pa.Table, models: dict[str, CropModel], settings: CropSettings, job: Job) -> pd.DataFrame:
+    records = list(chain.from_iterable(measure_photos(labels, partial(evaluation.judge_photo, models, settings), job)))
     if not records:
         raise BadInput("the labels hold no crop of a readable photo")
     return pd.DataFrame(records)
 
 
-def _refit(labels: DataFrame, settings: CropSettings, context: Context) -> dict[str, pd.DataFrame]:
-    is_held_out = f.xxhash64("image_id") % 3 == 0
-    samples = measure_photos(labels.where(~is_held_out), partial(fit.sample_photo, settings.cues), context)
+def _refit(labels: pa.Table, settings: CropSettings, job: Job) -> dict[str, pd.DataFrame]:
+    is_held_out = text_hashes(labels["image_id"]) % 3 == 0
+    samples = measure_photos(labels.filter(~is_held_out), partial(fit.sample_photo, settings.cues), job)
     model, choice = fit.fit_model(samples, settings.cues, by_category=True)
     cues = CUE_SETS[settings.cues]
     cue_of_column = np.repeat([name for name in cues for _ in CUES[name].names], model.statistics)
     regressors = {f"without {name}": fit.fit(samples, settings.cues, choice, cue_of_column != name) for name in cues}
     regressors |= {f"{name} model".strip(): regressor for name, regressor in model.regressors.items()}
     models = {name: replace(model, regressors={GENERAL: regressor}) for name, regressor in regressors.items()}
-    records = _judge(labels.where(is_held_out), models, settings, context)
+    records = _judge(labels.filter(is_held_out), models, settings, job)
     return evaluation.refit_tables(records, list(cues), [name for name in model.regressors if name != GENERAL])

@@ -1,40 +1,26 @@
 """Stage 3: a box and a thumbnail for each photo and size."""
 
-from dataclasses import fields, replace
+import pickle
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as f
 
 from crop import model, report
 from crop.analysers import Thumbnailer
+from crop.energy import CUE_SETS
 from crop.formats import FORMATS
-from crop.settings import CropSettings, ThumbnailSettings, category_of, parse_size
-from imagebatch.cells import Row
-from imagebatch.engine.context import Context
-from imagebatch.engine.inputs import source_input
-from imagebatch.engine.job import Job, Stage
-from imagebatch.engine.mapper import BOX, OUTCOME, Work, map_photos
-from imagebatch.engine.run import run_stage
+from crop.settings import CropSettings, ThumbnailSettings
+from crop.stages.thumbnail_rows import PACKED, THUMBNAILS, ThumbnailStage
+from imagebatch.engine.frames import Context, run_on_frame
+from imagebatch.engine.job import Job
+from imagebatch.engine.night import run_stage
 from imagebatch.errors import BadInput
-from imagebatch.hashing import fingerprint
+from imagebatch.manifest.stage import Destination
 from imagebatch.model_file import ModelFile
-from imagebatch.storage.runs import Output, Run
+from imagebatch.outputs.runs import Run
+from imagebatch.recipes import models_used, recipe_of
 from imagebatch.storage.store import Storage
-from imagebatch.storage.urls import absolute
 
-IMMUTABLE = "public, max-age=31536000, immutable"
-RESULTS = pa.schema(
-    [
-        *BOX,
-        *((name, pa.float32()) for name in ("focus_x", "focus_y", "score")),
-        ("method", pa.string()),
-        ("enlarged", pa.bool_()),
-        ("candidates", pa.list_(pa.struct([*BOX, ("score", pa.float32())]))),
-        *((name, pa.string()) for name in ("override", "edit", "edit_version", "thumbnail_name", "thumbnail_uri")),
-    ]
-)
-PACKED = RESULTS.append(pa.field("thumbnail", pa.binary()))
+ALGORITHM = 1  # raise it when the same photo would get another box or other pixels; a test of known outputs insists
 
 
 def refresh_thumbnails(
@@ -43,71 +29,42 @@ def refresh_thumbnails(
     previous: DataFrame | None = None,
     context: Context = Context(),
 ) -> DataFrame:
-    """The thumbnails manifest of `photos`. Files are written as the DataFrame is evaluated."""
-    file, root, overrides = crop_file(settings, context.storage), _root(settings, context), context.overrides
-    chosen_by = {part.name: getattr(settings, part.name) for part in fields(CropSettings) if part.name != "crop_model"}
-    shared, content_type = (
-        fingerprint(file.fingerprint, chosen_by, settings.store, root),
-        FORMATS[settings.format].content_type,
-    )
-    categories = set(file.header["categories"])
-
-    def recipe(image_id: str, size: str, category: str | None) -> str:
-        category, edit = category and category_of(category, categories), overrides.framing(image_id, size)
-        return fingerprint(shared, category, edit) if category or edit else shared
-
-    def save(storage: Storage, row: Row) -> Row:
-        if data := row.pop("thumbnail", None):
-            storage.write(row["thumbnail_uri"], data, content_type, IMMUTABLE)
-        return row
-
-    work = Work(
-        PACKED if settings.store == "packed" else RESULTS,
-        Thumbnailer(model.CropModel.from_file(file), settings, overrides, root),
-        keys=("image_id", "size"),
-        inputs=("image_id", "size", "category"),
-        recipe=recipe,
-        save=save if root else None,
-    )
-    sizes = ", ".join(
-        "named_struct('size', '{}', 'width', {}, 'height', {})".format(s, *parse_size(s)) for s in settings.size
-    )
-    rows = map_photos(photos.selectExpr("*", f"inline(array({sizes}))"), work, previous, context)
-    base = f"{settings.base_url.rstrip('/')}/" if settings.base_url and root else None
-    return rows.withColumn("url", f.concat(f.lit(base).cast("string"), "thumbnail_name"))
-
-
-def _root(settings: ThumbnailSettings, context: Context) -> str | None:
-    if settings.store != "files":
-        return None
-    if not (settings.thumbnail_root or context.output):
+    """The thumbnails manifest of `photos`. The files are written by the time that it returns."""
+    if settings.store == "files" and not settings.thumbnail_root:
         raise BadInput("set thumbnail_root, or store='packed' or 'none'")
-    root = absolute(settings.thumbnail_root or f"{context.output}/files")
-    if context.output and context.run:
-        Output(context.storage, context.output).claim(root)
-    return root
+    return run_on_frame(thumbnails_stage(settings, context.storage), photos, previous, context)
+
+
+def run_thumbnails(job: Job, settings: ThumbnailSettings = ThumbnailSettings()) -> Run:
+    """Refresh a source's thumbnails and publish the run."""
+    return run_stage(thumbnails_stage(settings, job.storage), job)
 
 
 def crop_file(settings: CropSettings, storage: Storage) -> ModelFile:
     return model.load_file(settings.cues, settings.crop_model, storage.read_given(settings.crop_model))
 
 
-def thumbnails_stage(job: Job, settings: ThumbnailSettings) -> Stage:
-    if job.run.sample:  # a trial leaves the public root alone
-        settings = replace(settings, thumbnail_root="", base_url="")
-    return Stage(
-        name="thumbnails",
+def thumbnails_stage(settings: ThumbnailSettings, storage: Storage) -> ThumbnailStage:
+    file = crop_file(settings, storage)
+    cues = [
+        *file.header["cues"],
+        *(["subject"] if settings.fit == "pad" else []),
+    ]  # padding asks the network what to keep
+    models = models_used({"crop": file.fingerprint}, cues, CUE_SETS["paper"])
+    return ThumbnailStage(
         settings=settings,
-        models={"crop": crop_file(settings, job.storage).fingerprint},
-        open_input=source_input,
-        build=lambda photos, previous, context: refresh_thumbnails(photos, settings, previous, context),
-        keys=("image_id", "size"),
-        watched=("status", "thumbnail_name", "thumbnail_uri", "url", *"xywh"),
-        columns=(*OUTCOME.names, *PACKED.names, "width", "height", "url"),
-        layout=report.layout(settings.size[0]),
+        columns=PACKED if settings.store == "packed" else THUMBNAILS,
+        display=report.CROPS,
+        analyser=pickle.dumps(Thumbnailer(model.CropModel.from_file(file), settings)),
+        recipe=recipe_of(ALGORITHM, models, settings.in_recipe()),
+        models=models,
+        destination=_destination(settings),
+        categories=frozenset(file.header["categories"]),
     )
 
 
-def run_thumbnails(job: Job, settings: ThumbnailSettings = ThumbnailSettings()) -> Run:
-    """Refresh a source's thumbnails and publish the run."""
-    return run_stage(thumbnails_stage(job, settings), job)
+def _destination(settings: ThumbnailSettings) -> Destination | None:
+    if settings.store == "none":
+        return None
+    root, kind = settings.thumbnail_root if settings.store == "files" else None, FORMATS[settings.format]
+    return Destination(root, kind.extension, kind.content_type, settings.base_url)

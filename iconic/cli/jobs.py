@@ -1,6 +1,7 @@
 """From the command line's options to a `Job`."""
 
 import signal
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -11,16 +12,19 @@ from imagebatch.settings import RunSettings, SourceSettings
 from imagebatch.storage.store import Storage
 
 
-def job_from(options: Options) -> Job:
-    arguments, properties = options.arguments, options.spark()
+def session_from(options: Options) -> Callable[[], Any]:
+    """Spark starts when it is first needed, which for a small night with nothing to do is never."""
+    properties = options.spark()
 
     @cache
     def session() -> Any:
-        spark = start_session(properties, arguments.verbose)
+        spark = start_session(properties, options.arguments.verbose)
         signal.signal(signal.SIGINT, signal.default_int_handler)  # PySpark's own handler talks to Java mid-call
         return spark
 
-    source, run = options.get(SourceSettings), options.get(RunSettings)
-    return Job(
-        getattr(arguments, "input", ""), arguments.output, session, source, run, Storage(options.storage()), True
-    )
+    return session
+
+
+def job_from(options: Options) -> Job:
+    arguments, source, run = options.arguments, options.get(SourceSettings), options.get(RunSettings)
+    return Job(arguments.input, arguments.output, session_from(options), source, run, Storage(options.storage()), True)

@@ -1,7 +1,5 @@
 """iconic run, rank, cluster and thumbnails."""
 
-from dataclasses import replace
-
 from crop.settings import ThumbnailSettings
 from crop.stages.refresh import run_thumbnails, thumbnails_stage
 from iconic.cli.jobs import job_from
@@ -9,9 +7,8 @@ from iconic.cli.options import Options
 from iconic.settings import ClusterSettings, RankSettings
 from iconic.stages.cluster import cluster_stage, run_cluster
 from iconic.stages.rank import rank_stage, run_rank
-from imagebatch.engine.run import run_stage
-from imagebatch.storage.runs import Run
-from imagebatch.storage.urls import absolute
+from imagebatch.engine.night import run_stages
+from imagebatch.outputs.runs import Run
 
 NOTABLE = {
     "picks": "picks",
@@ -22,6 +19,8 @@ NOTABLE = {
     "removed": "rows removed",
     "stale": "stale",
     "banned": "banned",
+    "photos_left_to_redo": "left to redo",
+    "files_missing": "missing thumbnails remade",
     "not_photos": "other files",
     "overrides_not_applied": "overrides not applied",
     "overrides_unmatched": "overrides that match no row",
@@ -43,20 +42,12 @@ def thumbnails(options: Options) -> None:
 def run(options: Options) -> None:
     job = job_from(options)
     stages = [
-        rank_stage(job, options.get(RankSettings)),
-        cluster_stage(job, options.get(ClusterSettings)),
-        thumbnails_stage(job, options.get(ThumbnailSettings)),
+        rank_stage(options.get(RankSettings), job.storage),
+        cluster_stage(options.get(ClusterSettings), job.storage),
+        thumbnails_stage(options.get(ThumbnailSettings), job.storage),
     ]
-    for stage in stages:  # a mistake in the last stage's settings should not wait for the first two
-        stage.check_carry(job.source.carry)
-    source = job.input
-    for stage in stages:
-        finished = run_stage(stage, replace(job, input=source, output=f"{absolute(job.output)}/{stage.name}"))
+    for finished in run_stages(stages, job):
         print_summary(finished)
-        if job.run.plan:
-            print("The later stages' work follows from this one's results.")
-            return
-        source = finished.url
 
 
 def print_summary(run: Run) -> None:

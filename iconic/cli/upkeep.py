@@ -1,49 +1,66 @@
 """iconic prune, forget and rollback."""
 
 import sys
-from contextlib import ExitStack
 
-from iconic.cli.jobs import job_from
+from crop.stages.thumbnail_rows import THUMBNAILS
+from iconic.cli.jobs import session_from
 from iconic.cli.options import Options
-from imagebatch.engine import retention
+from iconic.stages.clustered_rows import ICONIC
+from iconic.stages.ranked_rows import RANKED
+from imagebatch.engine.session import plain_errors
 from imagebatch.errors import BadInput
-from imagebatch.storage import runs
-from imagebatch.storage.lease import Lease
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import absolute
+from imagebatch.upkeep import forget as forgetting
+from imagebatch.upkeep import prune as pruning
+from imagebatch.upkeep import rollback as rolling_back
+from imagebatch.upkeep.id_lists import read_ids
+from imagebatch.upkeep.outputs import Upkeep
+
+MOST_NAMED = 20  # in one message
 
 
-def _outputs(options: Options) -> list[runs.Output]:
-    return runs.stage_outputs(Storage(options.storage()), absolute(options.arguments.output))
+def _upkeep(options: Options) -> Upkeep:
+    storage, url = Storage(options.storage()), absolute(options.arguments.output)
+    return Upkeep(storage, url, (RANKED, ICONIC, THUMBNAILS), session_from(options))
 
 
+@plain_errors()
 def prune(options: Options) -> None:
-    job, keep, dry_run = job_from(options), options.arguments.keep, options.arguments.dry_run
+    keep, dry_run = options.arguments.keep, options.arguments.dry_run
     if keep < 1:
         raise BadInput("--keep must be 1 or more")
-    for output in _outputs(options):
-        counts = retention.prune(job.session, output, keep, dry_run)
+    for pruned in pruning.prune(_upkeep(options), keep, dry_run):
         verb = "would delete" if dry_run else "deleted"
-        print(f"{output.url}: {verb} {counts['runs']:,} runs and {counts['thumbnails']:,} thumbnails")
+        print(f"{pruned.output}: {verb} {pruned.runs:,} runs and {pruned.files:,} thumbnails")
+        for reason in pruned.spared:
+            print(f"  left alone: {reason}")
 
 
+@plain_errors()
 def forget(options: Options) -> None:
     """Standard output is the list to purge, and nothing else."""
-    job, ids, found = job_from(options), frozenset(options.arguments.ids), set()
-    for output in reversed(_outputs(options)):  # what is public goes first
-        found |= retention.forget(job.session, output, ids, lambda url: print(url, flush=True))
-    print(f"forgot {len(found):,} photos", file=sys.stderr)
-    if unknown := sorted(ids - found):
-        print(f"in no kept run, but barred from now on: {', '.join(unknown)}", file=sys.stderr)
+    upkeep, arguments = _upkeep(options), options.arguments
+    ids = {*arguments.ids, *(read_ids(upkeep.storage, arguments.ids_from) if arguments.ids_from else ())}
+    if not ids:
+        raise BadInput("name the photos to forget by their ids, or with --ids-from FILE")
+    done = forgetting.forget(upkeep, ids, lambda url: print(url, flush=True))
+    for copy, original in done.copies.items():
+        print(f"also forgot {copy}, a copy of {original}", file=sys.stderr)
+    print(f"forgot {len(ids) - len(done.unknown):,} photos and {len(done.copies):,} copies", file=sys.stderr)
+    troubles = [
+        (done.unknown, "these ids are in no kept run, so check them; they are barred all the same"),
+        (done.unreached, "these thumbnails remain, in a root that this output does not own"),
+    ]
+    if causes := [f"{cause}: {_some(items)}" for items, cause in troubles if items]:
+        raise BadInput("; and ".join(causes))
 
 
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:MOST_NAMED]) + (f" and {len(items) - MOST_NAMED:,} more" if len(items) > MOST_NAMED else "")
+
+
+@plain_errors()
 def rollback(options: Options) -> None:
-    outputs, name = _outputs(options), options.arguments.to
-    if name and len(outputs) > 1:
-        raise BadInput(f"--to names one stage's run, so pass that stage's folder, such as {outputs[-1].url}")
-    with ExitStack() as leases:
-        for output in outputs:
-            leases.enter_context(Lease(output))
-        for output, run in [(output, output.earlier_run(name)) for output in outputs]:
-            output.publish(run)
-            print(f"{output.url}: published {run.name}")
+    for output, run in rolling_back.rollback(_upkeep(options), options.arguments.to).items():
+        print(f"{output}: published {run.name}")

@@ -1,11 +1,13 @@
 """What the stages do to one photo's bytes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from iconic.picking import appearance, copies
 from iconic.ranking.saliency import SaliencyModel
+from imagebatch.analyser import Analyser, PhotoResult
 from imagebatch.cells import Row
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import decode, practice_photo
@@ -13,32 +15,69 @@ from imagebatch.vision.view import View, spare_for_cues
 
 
 @dataclass(frozen=True)
-class Ranker:
-    model: SaliencyModel
-
-    def warm_up(self) -> None:
-        self(practice_photo(), [])
-
-    def __call__(self, data: bytes, rows: list[Row]) -> list[Row]:
-        photo = decode(data, spare_for_cues)
-        box, probability = self.model.find(View(photo))
-        return [photo.size_columns | box._asdict() | {"probability": probability}] * len(rows)
+class RankRequest:
+    """Ranking needs nothing but the photo."""
 
 
 @dataclass(frozen=True)
-class Describer:
-    cues: tuple[str, ...]
+class Ranked(PhotoResult):
+    probability: float
+    x: int
+    y: int
+    w: int
+    h: int
+
+
+@dataclass(frozen=True)
+class Ranker(Analyser[RankRequest, Ranked]):
+    model: SaliencyModel
+    request_type = RankRequest
 
     def warm_up(self) -> None:
-        self(practice_photo(), [Box(0, 0, 8, 8)._asdict()])
+        self(practice_photo(), [RankRequest()])
 
-    def __call__(self, data: bytes, rows: list[Row]) -> list[Row]:
+    def __call__(self, data: bytes, requests: Sequence[RankRequest]) -> list[Ranked]:
+        photo = decode(data, spare_for_cues)
+        box, probability = self.model.find(View(photo))
+        return [Ranked(photo.width, photo.height, probability, *box)] * len(requests)
+
+
+@dataclass(frozen=True)
+class DescribeRequest:
+    """The subject's box, which a photo that was banned before it was ranked does not have."""
+
+    x: int | None
+    y: int | None
+    w: int | None
+    h: int | None
+
+    def box_in(self, frame: Box) -> Box:
+        if self.x is None or self.y is None or self.w is None or self.h is None:
+            return frame
+        # Clamped, because a run from before pictures were hashed may have ranked another picture.
+        return Box.from_fractions(Box(self.x, self.y, self.w, self.h).fractions(frame.w, frame.h), frame.w, frame.h)
+
+
+@dataclass(frozen=True)
+class Described(PhotoResult):
+    descriptor: bytes
+    signature: bytes
+
+
+@dataclass(frozen=True)
+class Describer(Analyser[DescribeRequest, Described]):
+    cues: tuple[str, ...]
+    request_type = DescribeRequest
+
+    def warm_up(self) -> None:
+        self(practice_photo(), [DescribeRequest(0, 0, 8, 8)])
+
+    def __call__(self, data: bytes, requests: Sequence[DescribeRequest]) -> list[Described]:
         view = View(photo := decode(data, spare_for_cues))
-        # Clamped, in case the photo has been replaced by a smaller one since it was ranked.
-        ranked = Box(*(rows[0][name] for name in "xywh")).fractions(photo.width, photo.height)
-        descriptor = appearance.describe(view, Box.from_fractions(ranked, photo.width, photo.height), self.cues)
-        described = {"descriptor": descriptor.tobytes(), "signature": copies.signature(view).tobytes()}
-        return [photo.size_columns | described] * len(rows)
+        descriptor = appearance.describe(view, requests[0].box_in(photo.frame), self.cues)
+        return [Described(photo.width, photo.height, descriptor.tobytes(), copies.signature(view).tobytes())] * len(
+            requests
+        )
 
 
 def describe_unranked(model: SaliencyModel, cues: tuple[str, ...], view: View, rows: list[Row]) -> np.ndarray:

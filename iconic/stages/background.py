@@ -3,22 +3,29 @@
 from functools import partial
 
 import numpy as np
-from pyspark.sql import SparkSession
-from pyspark.sql import functions as f
+import pyarrow as pa
 
 from iconic.picking import bank
 from iconic.picking.appearance import CUE_SETS
 from iconic.ranking.saliency import SaliencyModel
 from iconic.settings import ClusterSettings
 from iconic.stages.analysers import describe_unranked
-from iconic.stages.rank import saliency_file
-from imagebatch.engine.context import Context
+from iconic.stages.rank import saliency_file, saliency_models
+from imagebatch.engine.comparison import Surroundings
+from imagebatch.engine.inputs import open_photos
+from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos
-from imagebatch.engine.listing import read_source
+from imagebatch.engine.workers import Parcel, Rows, Workers
 from imagebatch.errors import BadInput
-from imagebatch.hashing import fingerprint
-from imagebatch.model_file import ModelFile
+from imagebatch.manifest.buckets import text_hashes
+from imagebatch.manifest.photos import one_row_each
+from imagebatch.model_file import ModelFile, is_model
+from imagebatch.recipes import recipe_of
+from imagebatch.settings import SourceSettings
 from imagebatch.storage.store import Storage
+
+SAVED = "background.npz"
+HASHES = 1 << 32  # how many values `text_hashes` has
 
 
 def saved_bank(settings: ClusterSettings, storage: Storage) -> ModelFile | None:
@@ -28,30 +35,39 @@ def saved_bank(settings: ClusterSettings, storage: Storage) -> ModelFile | None:
     return bank.load_file(settings.cues, settings.background, storage.read_given(settings.background))
 
 
-def background_bank(spark: SparkSession, settings: ClusterSettings, context: Context) -> ModelFile:
-    """A bank made from photos is saved as OUTPUT/background.npz, and made again only when they change."""
-    storage, saved = context.storage, f"{context.output}/background.npz"
-    if file := saved_bank(settings, storage):
-        return file
-    model = saliency_file(settings, storage)
-    photos = (
-        read_source(spark, settings.background, storage=storage).orderBy(f.xxhash64("image_id")).limit(bank.MOST_PHOTOS)
-    )
-    listed = photos.collect()
-    made_from = fingerprint(
-        settings.cues, model.fingerprint, sorted((row.image_id, row.version or "") for row in listed)
-    )
-    if context.output and storage.find(saved):
-        file = ModelFile.load(saved, bank.KIND, bank.CUES, storage.read(saved))
-        if file.header["made_from"] == made_from:
+def background_bank(settings: ClusterSettings, around: Surroundings) -> ModelFile:
+    """A bank made from photos is saved in the output, and made again only when they change."""
+    storage, cues = around.storage, CUE_SETS[settings.cues]
+    model, photos = saliency_file(settings, storage), _some_photos(settings.background, around)
+    listed = photos.select(["image_id", "version"]).to_pydict()
+    made_from = recipe_of(0, saliency_models(model), {"cues": cues} | listed)
+    saved = around.output.path(SAVED) if around.output else None
+    if saved and storage.find(saved):
+        if not is_model(content := storage.read(saved)):
+            raise BadInput(f"{saved} is not ours to replace with the new bank; move it")
+        if (file := ModelFile.load(saved, bank.KIND, bank.CUES, content)).header["made_from"] == made_from:
             return file
-    describe = partial(describe_unranked, SaliencyModel.from_file(model), CUE_SETS[settings.cues])
-    descriptors = measure_photos(photos, describe, Context(storage, photo_timeout=context.photo_timeout))
+    job = Job(settings.background, "", around.workers.session, run=around.settings, storage=storage)
+    descriptors = measure_photos(photos, partial(describe_unranked, SaliencyModel.from_file(model), cues), job)
     if len(descriptors) < bank.FEWEST_PHOTOS:
         raise BadInput(
             f"{settings.background} has {len(descriptors)} usable photos; a background needs {bank.FEWEST_PHOTOS}"
         )
     file = bank.to_file(settings.cues, np.stack(descriptors), made_from)
-    if context.output:
+    if saved:
         storage.write(saved, file.to_bytes())
     return file
+
+
+def _some_photos(location: str, around: Surroundings) -> pa.Table:
+    """Those whose ids hash lowest, so that most stay the same as the source grows."""
+    given = open_photos(location, SourceSettings(), around.storage)
+    with Workers(around.workers.session, given.is_small) as workers:
+        loaded = given.load(workers, None)
+        assert isinstance(loaded.rows, Rows)
+        highest = HASHES * 2 * bank.MOST_PHOTOS / max(loaded.rows.count, 1)  # which passes twice as many as are wanted
+        low = workers.each(
+            lambda rows: [Parcel("low", rows.filter(text_hashes(rows["image_id"]) < highest))], loaded.rows
+        )
+        photos = one_row_each(low.rows["low"].collect(loaded.schema))
+    return photos.take(np.sort(np.argsort(text_hashes(photos["image_id"]), kind="stable")[: bank.MOST_PHOTOS]))

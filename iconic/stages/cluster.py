@@ -1,42 +1,33 @@
 """Stage 2: remove junk from each tag's shortlist, cluster the rest, and pick the medoids."""
 
-from collections.abc import Iterator
+import math
+import pickle
 from functools import partial
-from itertools import groupby
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as f
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql import DataFrame
 
-from iconic.picking.appearance import CUE_SETS
-from iconic.picking.bank import Bank, load_file
+from iconic.picking.appearance import CUE_SETS, CUES
+from iconic.picking.bank import Bank
+from iconic.picking.copies import SIGNATURE_LENGTH
 from iconic.settings import ClusterSettings
 from iconic.stages import report
 from iconic.stages.analysers import Describer
 from iconic.stages.background import background_bank, saved_bank
-from iconic.stages.tag_rows import VERDICT, TagClusterer
-from imagebatch.edits import Edit
-from imagebatch.engine.batches import to_batches, whole_groups
-from imagebatch.engine.context import Context
-from imagebatch.engine.job import Input, Job, Loaded, Stage
-from imagebatch.engine.mapper import OUTCOME, Recipe, Work, map_photos, partition_count
-from imagebatch.engine.parquet import read_folder
-from imagebatch.engine.run import run_stage
-from imagebatch.engine.session import cores, large, share
-from imagebatch.errors import BadInput, Status
+from iconic.stages.clustered_rows import ICONIC, ClusterStage, Picking
+from iconic.stages.ranked_rows import RANKED
+from iconic.stages.tag_rows import TagClusterer
+from imagebatch.engine.comparison import Surroundings
+from imagebatch.engine.frames import Context, run_on_frame
+from imagebatch.engine.inputs import open_photos
+from imagebatch.engine.job import Job
+from imagebatch.engine.night import run_stage
+from imagebatch.model_file import ModelFile
+from imagebatch.outputs.runs import Run
+from imagebatch.recipes import models_used, recipe_of
 from imagebatch.settings import SourceSettings
-from imagebatch.storage.inputs import PICKS
-from imagebatch.storage.rows import PHOTO_SCHEMA
-from imagebatch.storage.runs import Run, find_run
-from imagebatch.storage.sources import open_source
-from imagebatch.storage.urls import absolute
-from imagebatch.vision.network import network_fingerprint
+from imagebatch.storage.store import Storage
 
-DESCRIPTION = pa.schema([("descriptor", pa.binary()), ("signature", pa.binary())])
-KEYS = ("image_id", "tag")
-WORK_A_PHOTO = 3
+ALGORITHM = 1  # raise it when the same photo would be described otherwise; a test of known outputs insists
 
 
 def cluster(
@@ -46,97 +37,37 @@ def cluster(
     context: Context = Context(),
 ) -> DataFrame:
     """The iconic manifest of a ranked one. Given `previous`, only tags whose shortlist changed are clustered."""
-    ranked = ranked.drop("reused").where(~f.col("image_id").isin(*context.forgotten))
-    ranked = ranked.withColumn("pinned", _is_named(context.overrides.of("pin")))
-    is_banned = _is_named(context.overrides.of("ban"))
-    left_out = (
-        f.when(is_banned, Status.BANNED.value)
-        .when(f.col("probability").isNull(), f.col("status"))
-        .when(f.col("tag").isNull(), "no_tag")
-        .when((f.col("rank") > settings.shortlist) & ~f.col("pinned"), "off_shortlist")
-    )
-    shortlist = _with_last_verdicts(ranked.where(left_out.isNull()).drop(*OUTCOME.names), previous)
-    recipe = Recipe(load_file(settings.cues).fingerprint)  # the shipped bank changes whenever describing does
-    work = Work(DESCRIPTION, Describer(CUE_SETS[settings.cues]), inputs=tuple("xywh"), recipe=recipe)
-    described = map_photos(shortlist, work, previous, context)
-    rest = ranked.where(left_out.isNotNull()).withColumns({"left_out": left_out, "is_iconic": f.lit(False)})
-    clustered = described if context.plan else _cluster_tags(described, settings, context)
-    return clustered.unionByName(rest.drop("recipe"), allowMissingColumns=True).drop("pinned", "before")
-
-
-def _is_named(edits: list[Edit]) -> Column:
-    everywhere = [edit.image_id for edit in edits if not edit.scope]
-    in_a_tag = [f"{edit.image_id}\0{edit.scope}" for edit in edits if edit.scope]
-    return f.col("image_id").isin(everywhere) | f.concat_ws("\0", *KEYS).isin(in_a_tag)
-
-
-def _with_last_verdicts(shortlist: DataFrame, previous: DataFrame | None) -> DataFrame:
-    if previous is None or "tag_recipe" not in previous.columns:
-        return shortlist.withColumn("before", f.lit(None).cast(from_arrow_schema(VERDICT)))
-    verdicts = previous.where(f.col("tag_recipe").isNotNull()).select(*KEYS, f.struct(*VERDICT.names).alias("before"))
-    return shortlist.join(large(verdicts), list(KEYS), "left")
-
-
-def _cluster_tags(described: DataFrame, settings: ClusterSettings, context: Context) -> DataFrame:
-    spark = described.sparkSession
-    clusterer = share(spark, TagClusterer(Bank.from_file(background_bank(spark, settings, context)), settings))
-    kept = to_arrow_schema(described.drop("before").schema)
-    schema = pa.schema([*(field.with_nullable(True) for field in kept), *VERDICT, ("clustered_now", pa.bool_())])
-
-    def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for table in whole_groups(batches, "tag"):
-            tags = groupby(table.to_pylist(), lambda row: row["tag"])
-            yield from to_batches((row for _, rows in tags for row in clusterer.value(list(rows))), schema)
-
-    # Spark would size these partitions by bytes, and so put every tag of a small run on one core.
-    by_tag = described.repartition(max(partition_count(described, context), cores(spark)), "tag")
-    return by_tag.sortWithinPartitions("tag", "image_id").mapInArrow(run, from_arrow_schema(schema, True))  # type: ignore[arg-type]
-
-
-def _ranked_input(settings: ClusterSettings, job: Job) -> Input:
-    run = find_run(job.storage, url := absolute(job.input), "ranked")
-    if run is None or run.stage != "ranked":
-        raise BadInput(f"{url} is not the output of the ranking stage; run rank_salient first")
-    counts = run.record["counts"]
-    shortlisted = min(counts["photos"], counts.get("tags", 0) * settings.shortlist)
-
-    def load(spark: SparkSession) -> Loaded:
-        rows = read_folder(spark, job.storage, run.manifest)
-        if job.run.sample:
-            rows = rows.orderBy("tag", "rank", "image_id").limit(job.run.sample)
-        return Loaded(rows, shortlisted, shortlisted * WORK_A_PHOTO)
-
-    return Input(run.url, load, run.record["protocols"], tuple(run.record["carry"]))
-
-
-def _picks_table(table: pa.Table) -> pa.Table:
-    """The picks as a source table: the photo's own columns, then whatever was carried."""
-    ours = {*COLUMNS, *PHOTO_SCHEMA.names, "reused", "clustered_now", "probability", "rank", *"xywh"}
-    carried = [name for name in table.schema.names if name not in ours and name != "tag"]
-    return table.filter(pc.field("is_iconic")).select([*KEYS, "uri", "version", "category", "cluster", *carried])
-
-
-COLUMNS = (*OUTCOME.names, *DESCRIPTION.names, *VERDICT.names, "pinned", "before")
-
-
-def cluster_stage(job: Job, settings: ClusterSettings) -> Stage:
-    bank = saved_bank(settings, job.storage)
-    if bank is None:
-        open_source(settings.background, SourceSettings(), job.storage)
-    return Stage(
-        name="iconic",
-        settings=settings,
-        models={"network": network_fingerprint()} | ({"background": bank.fingerprint} if bank else {}),
-        open_input=partial(_ranked_input, settings),
-        build=lambda ranked, previous, context: cluster(ranked, settings, previous, context),
-        keys=KEYS,
-        watched=("version", "is_iconic", "left_out"),
-        columns=COLUMNS,
-        layout=report.PICKS,
-        extracts={PICKS: _picks_table},
-    )
+    return run_on_frame(cluster_stage(settings, context.storage), ranked, previous, context)
 
 
 def run_cluster(job: Job, settings: ClusterSettings = ClusterSettings()) -> Run:
     """Pick from a ranked output and publish the run."""
-    return run_stage(cluster_stage(job, settings), job)
+    return run_stage(cluster_stage(settings, job.storage), job)
+
+
+def cluster_stage(settings: ClusterSettings, storage: Storage) -> ClusterStage:
+    bank = saved_bank(settings, storage)
+    if bank is None:
+        open_photos(settings.background, SourceSettings(), storage)  # refuses a bad one before any work
+    cues = tuple(bank.header["cues"]) if bank else CUE_SETS[settings.cues]
+    describing_models = models_used({}, cues, CUE_SETS["paper"])
+    described_bytes = SIGNATURE_LENGTH + sum(math.prod(CUES[name].shape) for name in cues)
+    return ClusterStage(
+        settings=settings,
+        columns=ICONIC,
+        display=report.PICKS,
+        analyser=pickle.dumps(Describer(cues)),
+        recipe=recipe_of(ALGORITHM, describing_models, {"cues": cues}),  # the other settings are in each tag's recipe
+        models=describing_models | ({"background": bank.fingerprint} if bank else {}),
+        comparison=Picking(described_bytes, partial(_clusterer, settings, bank)),
+        follows=RANKED.stage,
+        trial_order=("tag", "rank", "image_id"),
+        reach=settings.max_picks,
+        can_mix_recipes=False,  # a tag's photos are compared with each other
+        described_bytes=described_bytes,
+    )
+
+
+def _clusterer(settings: ClusterSettings, saved: ModelFile | None, around: Surroundings) -> bytes:
+    bank = Bank.from_file(saved or background_bank(settings, around))
+    return pickle.dumps(TagClusterer(bank, settings, around.storage, around.may_name_deleted_photos))

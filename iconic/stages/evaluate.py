@@ -3,19 +3,21 @@
 from functools import partial
 
 import pandas as pd
-from pyspark.sql import functions as f
 
 from iconic import evaluation
 from iconic.ranking.saliency import SaliencyModel
 from iconic.settings import RankSettings
+from iconic.stages.clustered_rows import ICONIC
 from iconic.stages.rank import saliency_file
-from imagebatch.engine.context import Context
+from imagebatch.arrow import among, narrowed
+from imagebatch.engine.inputs import SMALL_ROWS, read_all
 from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos, read_labels
-from imagebatch.engine.parquet import read_folder
-from imagebatch.engine.session import large
+from imagebatch.engine.session import plain_errors
+from imagebatch.engine.workers import Workers
 from imagebatch.errors import BadInput
-from imagebatch.storage.runs import find_run
+from imagebatch.outputs.parts import StoredTable
+from imagebatch.outputs.runs import find_runs
 from imagebatch.storage.urls import absolute
 
 MOST_TAGS_SHOWN = 40
@@ -23,21 +25,26 @@ MOST_TAGS_SHOWN = 40
 
 def evaluate_subjects(job: Job, settings: RankSettings) -> dict[str, pd.DataFrame]:
     judge = partial(evaluation.judge_photo, SaliencyModel.from_file(saliency_file(settings, job.storage)))
-    if not (records := measure_photos(read_labels(job, for_testing=True), judge, Context(job.storage))):
+    if not (records := measure_photos(read_labels(job, for_testing=True), judge, job)):
         raise BadInput(f"{job.input} names no readable photo")
     return evaluation.subject_tables(pd.DataFrame(records))
 
 
 def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
     """`job.input` gives each photo and tag a `truth`: "junk", or the name of a sense."""
-    run = find_run(job.storage, absolute(picks))
-    if run is None or run.stage != "iconic":
+    run = next((run for run in find_runs(job.storage, absolute(picks)) if run.stage == ICONIC.stage), None)
+    if run is None:
         raise BadInput(f"{picks} is not the output of the cluster stage")
-    labels = read_labels(job, for_testing=True, columns=("truth",))
-    truth = labels.select("image_id", f.explode("tags").alias("tag"), f.lower("truth").alias("truth"))
-    manifest = read_folder(job.session(), job.storage, run.manifest, ("image_id", "tag", "cluster", "is_iconic"))
-    joined = truth.join(large(manifest), ["image_id", "tag"]).dropna(subset="truth")
-    rows = pd.DataFrame(joined.collect(), columns=joined.columns)
+    labels = read_labels(job, for_testing=True, columns=("truth",)).select(["image_id", "tags", "truth"])
+    truth = labels.to_pandas().explode("tags").rename(columns={"tags": "tag"}).dropna(subset="truth")
+    manifest, image_ids = StoredTable.at(job.storage, run.manifest), labels["image_id"]
+    schema = narrowed(manifest.schema, ("image_id", "tag", "cluster", "is_iconic"))
+    with Workers(job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers, plain_errors():
+        labelled = read_all(
+            workers, manifest, lambda rows: rows.filter(among(rows["image_id"], image_ids)), schema.names
+        )
+        verdicts = labelled.collect(schema).to_pandas()
+    rows = truth.assign(truth=truth["truth"].astype(str).str.lower()).merge(verdicts, on=["image_id", "tag"])
     if rows.empty:
         raise BadInput(f"no id and tag of {job.input} is in {run.manifest}")
     groups = [("(all)", rows), *list(rows.groupby("tag"))[:MOST_TAGS_SHOWN]]

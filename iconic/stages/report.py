@@ -8,15 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imagebatch.hashing import fingerprint
-from imagebatch.report.survey import Layout, count, first, first_of_each
+from imagebatch.report.survey import Display, count, first, first_of_each
 
 TAGS = 12
 ROW = 10  # photos in a row of the page
 PREVIEW_SIDE = 160
-
-
-def _is_first_row(table: pa.Table) -> pa.ChunkedArray:
-    return pc.equal(table["tag"], pc.list_element(pc.list_slice(table["tags"], 0, 1, 1, True), 0)).fill_null(True)
 
 
 def _sampled_tags(table: pa.Table) -> list[pa.Table]:
@@ -51,11 +47,8 @@ def _picks_tally(table: pa.Table) -> Counter[Any]:
         picks=count(table["is_iconic"]),
         junk=count(pc.equal(table["left_out"], "junk")),
         copies=count(table["copy_of"].is_valid()),
-        tags_clustered=count(
-            pc.and_(table["clustered_now"], pc.and_(table["is_iconic"], pc.equal(table["cluster"], 0)))
-        ),
     )
 
 
-RANKED = Layout("iconic", "tag", PREVIEW_SIDE, _is_first_row, _ranked_tally, _ranked_sample)
-PICKS = Layout("iconic", "tag", PREVIEW_SIDE, _is_first_row, _picks_tally, _picks_sample)
+RANKING = Display("iconic", PREVIEW_SIDE, _ranked_tally, _ranked_sample)
+PICKS = Display("iconic", PREVIEW_SIDE, _picks_tally, _picks_sample, headline=("picks", "junk"))

@@ -1,39 +1,217 @@
-"""A source as the input of a run."""
+"""A stage's input: a source, a table of changes to it, or what an earlier stage's run holds."""
 
-from dataclasses import replace
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from pyspark.sql import SparkSession
-from pyspark.sql import functions as f
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from imagebatch.engine.job import Input, Job, Loaded
-from imagebatch.engine.listing import list_photos
+from imagebatch.arrow import conform, narrowed, run_starts, with_columns
+from imagebatch.engine.job import Job
+from imagebatch.engine.listing import (
+    PHOTOS,
+    Listing,
+    list_source,
+    sort_out,
+    takes_versions_on_trust,
+    with_versions,
+)
+from imagebatch.engine.workers import Feed, Made, Parcel, Routed, Rows, Workers
 from imagebatch.errors import BadInput
-from imagebatch.storage.rows import Kind
-from imagebatch.storage.urls import absolute
+from imagebatch.manifest.buckets import by_hash
+from imagebatch.manifest.columns import OUTCOME, PICTURE
+from imagebatch.manifest.photos import DELETED, KIND, ORDER
+from imagebatch.manifest.stage import Stage
+from imagebatch.outputs.parts import StoredTable
+from imagebatch.outputs.runs import Run, find_runs
+from imagebatch.outputs.shard_index import ShardIndexes
+from imagebatch.settings import SourceSettings
+from imagebatch.storage.changes import open_changes
+from imagebatch.storage.rows import PHOTO_SCHEMA, Kind
+from imagebatch.storage.sources import CATALOGUE, Source, open_source
+from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import LOCAL, absolute, protocol_of
 
-BYTES_OF_WORK = 150_000  # decoding this many bytes costs about as much as the rest of a small photo's work
+SMALL_ROWS = 20_000  # the driver does the bookkeeping for these in less time than Spark takes to start a step
+FILES_A_TASK = 16
+TRIAL_FILES = 32  # of an earlier stage's manifest; ids are hashed to files, so any are a fair sample
 
 
-def source_input(job: Job) -> Input:
-    source, output = job.open_source(), absolute(job.output)
-    if source.url == output:
-        raise BadInput("the output cannot be the source folder itself; use a folder inside it or beside it")
-    if not (job.run.plan or job.run.sample):
-        source = replace(source, index_folder=f"{output}/index")
+@dataclass(frozen=True)
+class Loaded:
+    """An input that has been listed."""
 
-    def load(spark: SparkSession) -> Loaded:
-        # Kept, so that the source is listed once however often the run reads the rows.
-        listed = list_photos(spark, source, job.run.sample).persist()
-        is_photo = f.col("_kind") != Kind.OTHER.value
-        photos, size, others, shards = listed.agg(
-            f.count_if(is_photo),
-            f.sum(f.when(is_photo, f.col("bytes"))),
-            f.count_if(~is_photo),
-            f.count_if(f.col("_kind") == Kind.SHARD.value),
-        ).collect()[0]
-        if not photos:
-            listed.unpersist()
+    rows: Rows | StoredTable
+    schema: pa.Schema
+    counts: Mapping[str, int]  # see `Stage.expected_size`
+    shards: Rows = field(default_factory=Rows)  # tar files that are still to be opened
+    is_changes: bool = False
+    may_name_deleted_photos: bool = False
+
+    @classmethod
+    def of(cls, listing: Listing, **known: bool) -> "Loaded":
+        counts = listing.counts + Counter(rows=listing.photos.count)
+        return cls(listing.photos, listing.schema, counts, listing.shards, **known)
+
+
+@dataclass(frozen=True)
+class Input:
+    """An input that has been checked, but not yet read."""
+
+    url: str
+    load: Callable[[Workers, ShardIndexes | None], Loaded]
+    is_small: bool
+    protocols: Collection[str]
+    carry: tuple[str, ...]
+    source: Source | None = None
+    is_offered: bool = False  # an earlier stage chose these photos, so there may rightly be fewer than last time
+
+
+def open_input(stage: Stage, job: Job, previous: Run | None) -> Input:
+    location = str(job.input)
+    if job.run.changes:
+        if stage.follows:
+            raise BadInput(f"the {stage.name} stage takes no --changes; pass them to the {stage.follows} stage")
+        return _changes_input(job, previous)
+    if not stage.follows:
+        return open_photos(location, job.source, job.storage, protocol_of(absolute(job.output)), job.run.sample)
+    runs = [] if location.startswith(CATALOGUE) else find_runs(job.storage, absolute(location))
+    if run := next((run for run in runs if run.stage == stage.follows), None):
+        return manifest_input(run, stage, job.storage, job.run.sample)
+    raise BadInput(f"{location} is not the output of the {stage.follows} stage, which must run first")
+
+
+def open_photos(
+    location: str, settings: SourceSettings, storage: Storage, own_protocol: str = LOCAL, limit: int = 0
+) -> Input:
+    """A source, or the table that a run offers."""
+    runs = [] if location.startswith(CATALOGUE) else find_runs(storage, absolute(location))
+    for run in runs:
+        if folder := run.offered(storage):
+            return offered_input(run, folder, storage, limit)
+    if runs:
+        raise BadInput(f"{location} is the output of the {runs[0].stage} stage, which offers no table of photos")
+    source = open_source(location, settings, storage, own_protocol)
+
+    def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
+        listing = list_source(workers, source, limit, indexes)
+        if not listing.photos.count and not listing.shards.count:
             raise BadInput(f"the source {source.url} holds no photos")
-        return Loaded(listed, photos, photos + (size or 0) / BYTES_OF_WORK, others, shards)
+        on_trust = takes_versions_on_trust(source, listing)
+        listing = with_versions(workers, listing, storage) if listing.counts["unversioned"] else listing
+        return Loaded.of(listing, may_name_deleted_photos=on_trust)
 
-    return Input(source.url, load, sorted(source.protocols), source.settings.carry, source)
+    is_small = source.is_small or (0 < limit <= SMALL_ROWS and source.kind != CATALOGUE)
+    return Input(source.url, load, is_small, sorted(source.protocols), source.settings.carry, source)
+
+
+def manifest_input(run: Run, stage: Stage, storage: Storage, limit: int = 0) -> Input:
+    def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
+        table, counts = StoredTable.at(storage, run.manifest, run.record.get("buckets")), run.record["counts"]
+        on_trust = run.record.get("may_name_deleted_photos", False)
+        if not limit:
+            return Loaded(table, table.schema, counts, may_name_deleted_photos=on_trust)
+        first = partial(_first_rows, stage.trial_order, limit)
+        pieces = read_all(workers, replace(table, files=table.files[:TRIAL_FILES]), first)
+        rows = first(pieces.collect(table.schema))
+        return Loaded(Rows.of(rows), table.schema, counts | {"rows": len(rows)})
+
+    is_small = run.record["counts"]["rows"] <= SMALL_ROWS
+    return Input(run.url, load, is_small, run.record["protocols"], tuple(run.record["carry"]))
+
+
+def _first_rows(order: tuple[str, ...], photos: int, rows: pa.Table) -> pa.Table:
+    rows = rows.sort_by([(name, "ascending") for name in order])
+    return rows.filter(pc.is_in(rows["image_id"], pc.unique(rows["image_id"])[:photos]))
+
+
+def offered_input(run: Run, folder: str, storage: Storage, limit: int = 0) -> Input:
+    """Its columns are ours, so none is guessed, whatever the user has carried."""
+    carry = tuple(run.record["carry"])
+
+    def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
+        table = StoredTable.at(storage, folder)
+        schema = pa.schema([*PHOTO_SCHEMA, *map(table.schema.field, carry), OUTCOME.field(PICTURE)])
+        rows = read_all(workers, table, partial(_as_photos, schema))
+        rows = Rows.of(_first_rows(("image_id",), limit, rows.collect(schema))) if limit else rows
+        return Loaded.of(Listing.of(workers.each(lambda photos: sort_out([photos]), rows), schema))
+
+    is_small = run.record.get("rows_offered", run.record["counts"]["rows"]) <= SMALL_ROWS
+    return Input(folder, load, is_small, run.record["protocols"], carry, is_offered=True)
+
+
+def _as_photos(schema: pa.Schema, rows: pa.Table) -> pa.Table:
+    tags = pa.FixedSizeListArray.from_arrays(rows["tag"].combine_chunks(), 1)
+    known = {"tags": tags, "eligible": pa.repeat(True, len(rows)), KIND: pa.repeat(Kind.PHOTO.value, len(rows))}
+    return conform(with_columns(rows, known), schema)
+
+
+def _changes_input(job: Job, previous: Run | None) -> Input:
+    if previous is None or job.run.sample:
+        raise BadInput("--changes applies to a published run; run once without it, and without --sample")
+    storage, carry = job.storage, job.source.carry
+    if set(carry) != set(previous.record["carry"]):
+        raise BadInput("--changes needs the same --carry as the last run; to change that, run once without it")
+    location = str(job.input) if str(job.input).startswith(CATALOGUE) else absolute(job.input)
+    changes = open_changes(job.run.changes, location, job.source, storage, protocol_of(absolute(job.output)))
+
+    def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
+        manifest, counts = StoredTable.at(storage, previous.manifest), previous.record["counts"]
+        listing = list_source(workers, changes)
+        last_types = map(manifest.schema.field, carry)  # a CSV of changes to a Parquet table has only text
+        schema = pa.schema([*PHOTO_SCHEMA, *last_types, *narrowed(listing.schema, (DELETED, ORDER))])
+        if schema != listing.schema:
+            listing = replace(listing, photos=workers.each(partial(_retyped, schema), listing.photos).rows[PHOTOS])
+        unanswered = (
+            read_all(workers, manifest, partial(_unanswered, schema), schema.names) if counts["failed"] else Rows()
+        )
+        listing = with_versions(workers, replace(listing, schema=schema), storage, unanswered)
+        all_counts = {
+            "rows": counts["photos"] + listing.photos.count,
+            "tagged_rows": counts["rows"] + listing.counts["tagged_rows"],
+            "other_files": previous.record.get("other_files", 0),
+        }
+        return Loaded(listing.photos, schema, all_counts, is_changes=True)
+
+    return Input(location, load, changes.is_small, sorted({*changes.protocols, *previous.record["protocols"]}), carry)
+
+
+def _retyped(schema: pa.Schema, changes: pa.Table) -> Made:
+    try:
+        yield Parcel(PHOTOS, conform(changes, schema))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise BadInput(f"a carried column of the changes does not fit its type in the last run: {error}") from None
+
+
+def _unanswered(schema: pa.Schema, rows: pa.Table) -> pa.Table:
+    rows = rows.filter(pc.field("version").is_null())
+    rows = rows.filter(run_starts(rows["image_id"]))
+    return conform(with_columns(rows, {KIND: pa.repeat(Kind.PHOTO.value, len(rows))}), schema)
+
+
+def read_all(
+    workers: Workers,
+    table: StoredTable,
+    keep: Callable[[pa.Table], pa.Table] = lambda rows: rows,
+    columns: Collection[str] | None = None,
+) -> Rows:
+    """What `keep` makes of each piece of a stored table."""
+    groups = min(len(table.files), max(workers.cores(), math.ceil(len(table.files) / FILES_A_TASK)))
+
+    def read(group: int) -> Made:
+        for url in table.files[group::groups]:
+            yield from (Parcel("rows", keep(piece)) for piece in table.pieces(url, columns))
+
+    return workers.run(read, groups).rows["rows"]
+
+
+def in_buckets(workers: Workers, rows: Rows | StoredTable, schema: pa.Schema, buckets: int) -> Feed:
+    """A table that is stored in these very buckets is read where it lies. Any other rows are shuffled."""
+    if isinstance(rows, StoredTable):
+        if rows.buckets == buckets:
+            return replace(rows, schema=schema)
+        rows = read_all(workers, replace(rows, schema=schema))
+    return Routed(rows, partial(by_hash, "image_id", buckets), schema)

@@ -1,58 +1,92 @@
 """Labelled photos, for training and evaluation: any source with the columns x, y, w and h."""
 
 import logging
+import math
 import pickle
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as f
+import pyarrow.compute as pc
 
-from imagebatch.engine.context import Context
+from imagebatch.arrow import same
+from imagebatch.cells import texts
 from imagebatch.engine.job import Job
-from imagebatch.engine.listing import list_rows, one_uri, only_photos
-from imagebatch.engine.mapper import Work, map_photos
+from imagebatch.engine.listing import list_source
+from imagebatch.engine.sandbox import Question, analyse_all
 from imagebatch.engine.session import plain_errors
-from imagebatch.errors import BadInput, Status
-from imagebatch.labels import Measure, Measurer
+from imagebatch.engine.workers import Made, Note, Read, Routed, Rows, Workers
+from imagebatch.errors import BadInput, BadPhoto, Status
 from imagebatch.limits import MAX_TRAINING_PHOTOS
+from imagebatch.manifest.buckets import by_hash
+from imagebatch.manifest.photos import KIND, one_row_each
+from imagebatch.storage.fetch import Fetch, Original, fetch
+from imagebatch.storage.rows import Kind
+from imagebatch.storage.sources import open_source
+from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import absolute, protocol_of
 
 TEST = "test"
+MOST_LABELS_A_PHOTO = 100  # on average; more rows than this are refused before they reach the driver
+PHOTOS_A_TASK = 2000
 
 
-def read_labels(job: Job, for_testing: bool = False, columns: tuple[str, ...] = tuple("xywh")) -> DataFrame:
+def read_labels(job: Job, for_testing: bool = False, columns: tuple[str, ...] = tuple("xywh")) -> pa.Table:
     """One row a label. Where there is a `split` column, training never sees the rows marked `test`."""
-    job = replace(job, source=replace(job.source, carry=columns))
-    source = job.open_source()
+    opened = partial(open_source, str(job.input), storage=job.storage, own_protocol=protocol_of(absolute(job.output)))
+    source = opened(replace(job.source, carry=columns))
     with suppress(BadInput):
-        source = replace(job, source=replace(job.source, carry=(*columns, "split"))).open_source()
-    rows = only_photos(list_rows(job.session(), source))
-    if "split" in rows.columns:
-        is_test = f.lower(f.trim(f.col("split").cast("string"))).eqNullSafe(TEST)
-        if not for_testing or rows.where(is_test).count():
-            rows = rows.where(is_test if for_testing else ~is_test)
-    with plain_errors():
-        (photos,) = rows.groupBy("image_id").agg(one_uri().alias("uri")).agg(f.count("uri")).collect()[0]
-    if photos > MAX_TRAINING_PHOTOS:
-        raise BadInput(f"{source.url} has {photos:,} photos, over the limit of {MAX_TRAINING_PHOTOS:,}; pass a sample")
+        source = opened(replace(job.source, carry=(*columns, "split")))
+    too_many = f"over the limit of {MAX_TRAINING_PHOTOS:,} photos; pass a sample"
+    with Workers(job.session, source.is_small) as workers, plain_errors():
+        listing = list_source(workers, source)
+        if listing.photos.count > MAX_TRAINING_PHOTOS * MOST_LABELS_A_PHOTO:
+            raise BadInput(f"{source.url} has {listing.photos.count:,} rows, {too_many}")
+        rows = listing.photos.collect(listing.schema)
+    if "split" in rows.schema.names:
+        is_test = same(pc.utf8_lower(pc.utf8_trim_whitespace(texts(rows["split"].combine_chunks()))), TEST)
+        if not for_testing or is_test.any():
+            rows = rows.filter(is_test if for_testing else ~is_test)
+    if (photos := len(one_row_each(rows))) > MAX_TRAINING_PHOTOS:
+        raise BadInput(f"{source.url} has {photos:,} photos, {too_many}")
     return rows
 
 
-def measure_photos(rows: DataFrame, measure: Measure, context: Context) -> list[Any]:
+def measure_photos(rows: pa.Table, measure: Any, job: Job) -> list[Any]:
     """What `measure(view, rows)` makes of each photo, on the driver, in the order of the ids. None is left out."""
-    work = Work(pa.schema([("measured", pa.binary())]), Measurer(measure))
-    measured = map_photos(rows, work, None, context).select("image_id", "status", "message", "measured").persist()
-    try:
-        with plain_errors():
-            measured.count()  # in parallel, which the iterator is not
-            found = sorted(measured.toLocalIterator(), key=lambda row: row.image_id)
-    finally:
-        measured.unpersist()
-    if failed := {row.image_id: row.message for row in found if row.status not in (Status.OK, Status.NOT_A_PHOTO)}:
-        image_id, message = next(iter(failed.items()))
-        logging.getLogger("iconic").warning(
-            "left out %d unusable photos, such as %s: %s", len(failed), image_id, message
+    from imagebatch.labels import Measurer  # which brings the numerics, and workers have no need of them
+
+    with Workers(job.session, is_small=True) as workers, plain_errors():
+        cores = workers.cores(reads_photos=True)
+        groups = (
+            job.run.partitions or math.ceil(pc.count_distinct(rows["image_id"]).as_py() / PHOTOS_A_TASK / cores) * cores
         )
-    return [value for row in found if row.measured and (value := pickle.loads(row.measured)) is not None]
+        task = partial(_measure, pickle.dumps(Measurer(measure)), job.storage, job.run.photo_timeout)
+        feed = Routed(Rows.of(rows), partial(by_hash, "image_id", groups), rows.schema)
+        found = dict(workers.run(task, groups, reads_photos=True, labels=feed).notes)
+    if failed := sorted(image_id for image_id, answer in found.items() if isinstance(answer, BadPhoto)):
+        message = "left out %d unusable photos, such as %s: %s"
+        logging.getLogger("iconic-crop").warning(message, len(failed), failed[0], found[failed[0]].message)
+    values = (pickle.loads(found[image_id]) for image_id in sorted(found.keys() - set(failed)))
+    return [value for value in values if value is not None]
+
+
+def _measure(analyser: bytes, storage: Storage, timeout: float, group: int, labels: Read) -> Made:
+    rows = labels().sort_by([("uri", "ascending"), ("image_id", "ascending")]).to_pylist()
+    grouped = (list(same_photo) for _, same_photo in groupby(rows, lambda row: row["image_id"]))
+    photos = fetch(storage, (Fetch(own[0]["uri"], own[0]["bytes"], own) for own in grouped))
+    questions = (
+        Question(str(photo.uri), photo.found.data, [{"rows": photo.purpose}], photo)
+        if isinstance(photo.found, Original)
+        else Question("", b"", [], photo)
+        for photo in photos
+    )
+    for question, answer in analyse_all(analyser, questions, timeout):
+        first, failure = question.purpose.purpose[0], answer or question.purpose.found
+        if isinstance(answer, list) and answer:
+            yield Note((first["image_id"], answer[0]["pickled"]))
+        elif not (first[KIND] == Kind.FILE and getattr(failure, "status", None) == Status.UNKNOWN_FORMAT):
+            yield Note((first["image_id"], failure))

@@ -1,128 +1,167 @@
-"""From a source to a DataFrame with one row a photo. Workers do the listing."""
+"""From a source to rows of photos. Workers do the listing."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from pyspark.errors import AnalysisException
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as f
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+import pyarrow.compute as pc
 
+from imagebatch.arrow import among, conform, same, with_columns
 from imagebatch.cells import Row
-from imagebatch.engine.batches import to_batches
-from imagebatch.engine.session import cores, map_items, quoted, refuse
-from imagebatch.errors import BadInput, StorageFault
-from imagebatch.settings import SourceSettings
-from imagebatch.storage.inputs import open_input
+from imagebatch.engine.workers import Done, Made, Note, Parcel, Read, Routed, Rows, Workers
+from imagebatch.errors import BadInput, BadPhoto, StorageFault
+from imagebatch.manifest.buckets import by_hash
+from imagebatch.manifest.photos import DELETED, KIND, latest_changes, one_row_each
+from imagebatch.outputs.shard_index import ShardIndexes
+from imagebatch.storage.layouts import FOLDER, Part
 from imagebatch.storage.overlap import overlapped
-from imagebatch.storage.rows import PHOTO_SCHEMA, Columns, Kind, PathRules
-from imagebatch.storage.sources import CATALOGUE, FOLDER, Part, Source, open_source
-from imagebatch.storage.store import Storage
-from imagebatch.storage.urls import LOCAL
+from imagebatch.storage.rows import Kind
+from imagebatch.storage.sources import CATALOGUE, Source
+from imagebatch.storage.store import Entry, Storage
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+PHOTOS, SHARDS = "photos", "shards"
+PARTS_A_TASK, BYTES_A_TASK = 16, 64 << 20
+LOOK_UPS_A_TASK = 20_000  # about 20 seconds on an object store
+ROWS_A_TASK = 250_000
+ROWS_A_SHARD_BATCH = 256
 
 
-def read_source(
-    spark: SparkSession, source: str, settings: SourceSettings = SourceSettings(), storage: Storage | None = None
-) -> DataFrame:
-    """The photos of a folder, table, shards or picks, in the form that the stages take."""
-    return only_photos(list_photos(spark, open_input(str(source), settings, storage or Storage())))
+@dataclass(frozen=True)
+class Listing:
+    photos: Rows  # a photo may have several
+    schema: pa.Schema
+    shards: Rows = field(default_factory=Rows)  # tar files that have no index yet
+    counts: Counter[str] = field(default_factory=Counter)  # tagged_rows, other_files and unversioned
+
+    @classmethod
+    def of(cls, done: Done, schema: pa.Schema) -> "Listing":
+        return cls(done.rows[PHOTOS], schema, done.rows[SHARDS], sum(done.notes, Counter()))
 
 
-def photos_from(
-    table: DataFrame, settings: SourceSettings = SourceSettings(), storage: Storage | None = None
-) -> DataFrame:
-    """The same, from your own DataFrame of paths."""
-    source = open_source(f"{CATALOGUE}photos", settings, storage or Storage(), LOCAL)
-    return _one_row_each(_catalogue_rows(table, source), source)
-
-
-def only_photos(listed: DataFrame) -> DataFrame:
-    return listed.where(f.col("_kind") != Kind.OTHER.value)
-
-
-def list_photos(spark: SparkSession, source: Source, limit: int = 0) -> DataFrame:
-    """One row a photo, and one for each file that is not a photo."""
-    rows = list_rows(spark, source, limit)
-    return rows if source.kind == FOLDER else _one_row_each(rows, source)
-
-
-def list_rows(spark: SparkSession, source: Source, limit: int = 0) -> DataFrame:
-    """The source's rows as they stand, where a photo may have several."""
+def list_source(workers: Workers, source: Source, limit: int = 0, indexes: ShardIndexes | None = None) -> Listing:
+    """Without `indexes`, tar shards are read here. With them, those that must be read are left to the caller."""
     if source.kind == CATALOGUE:
-        try:
-            table = spark.table(source.url.removeprefix(CATALOGUE))
-            table.columns  # noqa: B018  (Spark Connect looks the name up only now)
-        except AnalysisException as error:
-            raise BadInput(f"cannot read {source.url}: {str(error).splitlines()[0]}") from None
-        return _catalogue_rows(table.limit(limit) if limit else table, source)
-    carried = pa.schema([(name, _spark_type(kind)) for name, kind in source.carried.items()])
-    schema = pa.schema([*PHOTO_SCHEMA, *to_arrow_schema(from_arrow_schema(carried, prefer_timestamp_ntz=True))])
+        table = _catalogue_table(workers, source)
+        return list_frame(workers, table.limit(limit) if limit else table, source)
     parts, source = source.parts, replace(source, parts=[])
-
-    def first_photos(parts: Sequence[Part]) -> Iterator[pa.RecordBatch]:
-        """The worker stops by itself. Spark's `limit` would hang up on it, and it would print a trace."""
-        photos = (row for part in parts for row in source.rows(part) if row["_kind"] != Kind.OTHER)
-        return to_batches(islice(photos, limit), schema)
-
-    if limit:
-        return map_items(spark, [parts], first_photos, schema)
-    return map_items(spark, parts, lambda part: to_batches(source.rows(part), schema), schema)
+    known_bytes = 0 if source.kind == FOLDER or source.has_versions else sum(part.size or 0 for part in parts)
+    by_work = max(len(parts) // PARTS_A_TASK, known_bytes // BYTES_A_TASK, workers.cores())
+    groups = 1 if limit else min(len(parts), by_work)
+    return Listing.of(workers.run(partial(_list_parts, source, parts, groups, limit, indexes), groups), source.schema)
 
 
-def _spark_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return kind.value_type
-    return pa.int64() if pa.types.is_unsigned_integer(kind) else pa.string() if pa.types.is_null(kind) else kind
+def list_frame(workers: Workers, table: "DataFrame", source: Source) -> Listing:
+    from imagebatch.engine.session import arrow_schema, quoted
+
+    table = table.select(*map(quoted, source.catalogue_columns(table.columns)))
+    schema = source.catalogue_schema(arrow_schema(table))
+    return Listing.of(workers.from_frame(table, lambda batch: sort_out([source.catalogue_rows(batch)])), schema)
 
 
-def _catalogue_rows(table: DataFrame, source: Source) -> DataFrame:
-    columns = Columns.find(table.columns, source.settings, source.url)
-    rules = PathRules(source.root, source.protocols, source.name)
-    table = table.select(*map(quoted, {*columns.roles.values(), *columns.carry.values()}))
-    types = to_arrow_schema(table.schema)
-    if pa.types.is_binary(types.field(columns.roles["path"]).type):
-        raise BadInput(f"{source.url} holds bytes, not paths; pass a folder of its rows as plain Parquet instead")
-    schema = pa.schema([*PHOTO_SCHEMA, *((name, types.field(column).type) for name, column in columns.carry.items())])
+def _catalogue_table(workers: Workers, source: Source) -> "DataFrame":
+    from pyspark.errors import AnalysisException
 
-    def convert(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return to_batches((rules.photo(record, columns) for batch in batches for record in batch.to_pylist()), schema)
-
-    return table.mapInArrow(convert, from_arrow_schema(schema, prefer_timestamp_ntz=True))  # type: ignore[arg-type]
+    try:
+        table = workers.session().table(source.url.removeprefix(CATALOGUE))
+        table.columns  # noqa: B018  (Spark Connect looks the name up only now)
+    except AnalysisException as error:
+        raise BadInput(f"cannot read {source.url}: {str(error).splitlines()[0]}") from None
+    return table
 
 
-def one_uri() -> Column:
-    """In a group by `image_id`, its one `uri`."""
-    first, last = f.min("uri"), f.max("uri")
-    message = f.format_string("the id '%s' stands for two photos: %s and %s", "image_id", first, last)
-    return f.when(first != last, refuse(message)).otherwise(first)
+def _list_parts(
+    source: Source, parts: Sequence[Part], groups: int, limit: int, indexes: ShardIndexes | None, group: int
+) -> Made:
+    batches = (batch for part in parts[group::groups] for batch in source.batches(part))
+    unpacked = (piece for batch in batches for piece in _with_shards_listed(batch, source, indexes))
+    return sort_out(_first_photos(unpacked, limit) if limit else unpacked)
 
 
-def _one_row_each(rows: DataFrame, source: Source) -> DataFrame:
-    """Merge the rows of a photo, such as one for each tag, and find the versions that the table does not give."""
-    merged = {name: f.max(quoted(name)) for name in ("version", "category", "_kind", "bytes")}
-    merged |= {name: f.first(quoted(name), ignorenulls=True) for name in rows.columns[len(PHOTO_SCHEMA) :]}
-    merged |= {"uri": one_uri(), "eligible": f.min("eligible")}
-    merged["tags"] = f.array_sort(f.array_distinct(f.flatten(f.collect_list("tags"))))
-    # Spark would size these partitions by bytes, but the cost is a request for each row.
-    grouped = rows.repartition(2 * cores(rows.sparkSession), "image_id").groupBy("image_id")
-    photos = grouped.agg(*(merged[name].alias(name) for name in rows.columns[1:]))
-    storage = source.storage
+def _with_shards_listed(
+    batch: pa.RecordBatch, source: Source, indexes: ShardIndexes | None
+) -> Iterator[pa.RecordBatch]:
+    is_shard = same(batch[KIND], Kind.SHARD.value)
+    yield batch.filter(~is_shard) if is_shard.any() else batch
+    for shard in batch.filter(is_shard).to_pylist():
+        if indexes is None:
+            yield from (pa.RecordBatch.from_pylist([row], source.schema) for row in _read_shard(source, shard))
+        else:
+            photos = indexes.photos_of(shard["uri"], shard["version"])
+            yield pa.RecordBatch.from_pylist([shard] if photos is None else photos, source.schema)
 
-    def with_version(row: Row) -> Row:
-        if row["version"] is None and row["uri"] is not None:
-            with suppress(StorageFault):  # reading the photo will meet the same fault, and report it
-                entry = storage.stat(row["uri"])
-                return row if entry.is_folder else row | {"version": entry.version, "bytes": entry.size}
-        return row
 
-    def look_up(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            if batch["version"].null_count:
-                yield from to_batches(overlapped(with_version, batch.to_pylist()), batch.schema)
-            else:
-                yield batch
+def _read_shard(source: Source, shard: Row) -> Iterator[Row]:
+    try:
+        yield from (row for row, _ in source.shards.read(shard))
+    except BadPhoto as error:
+        raise BadInput(f"{shard['uri']}: {error.message}") from None
 
-    return photos if source.has_versions else photos.mapInArrow(look_up, photos.schema)  # type: ignore[arg-type]
+
+def _first_photos(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield (photos := batch.filter(~same(batch[KIND], Kind.OTHER.value))[:limit])
+        if not (limit := limit - len(photos)):
+            return
+
+
+def sort_out(batches: Iterable[pa.RecordBatch | pa.Table]) -> Made:
+    """Hand on the photos and the shards, and count what sizes the later steps."""
+    counts: Counter[str] = Counter()
+    for table in map(pa.table, batches):
+        photos = table.filter(~among(table[KIND], [Kind.OTHER, Kind.SHARD]))
+        shards = table.filter(same(table[KIND], Kind.SHARD.value))
+        counts["other_files"] += len(table) - len(photos) - len(shards)
+        counts["tagged_rows"] += pc.sum(pc.max_element_wise(pc.list_value_length(photos["tags"]), 1)).as_py() or 0
+        counts["unversioned"] += photos["version"].null_count
+        yield from (Parcel(PHOTOS, photos), Parcel(SHARDS, shards))
+    yield Note(counts)
+
+
+def takes_versions_on_trust(source: Source, listing: Listing) -> bool:
+    """Whether a photo may be listed although its file is gone."""
+    return source.kind != FOLDER and not source.has_versions and listing.counts["unversioned"] < listing.photos.count
+
+
+def with_versions(workers: Workers, listing: Listing, storage: Storage, unanswered: Rows = Rows()) -> Listing:
+    """One row for each photo, with the versions that the source does not give looked up.
+
+    For a table of changes, `unanswered` adds the photos whose look-up failed on the last run.
+    """
+    look_ups, rows = listing.counts["unversioned"] + unanswered.count, listing.photos.count
+    groups = max(math.ceil(look_ups / LOOK_UPS_A_TASK), math.ceil(rows / ROWS_A_TASK), 1)
+    groups = max(groups, min(workers.cores(), look_ups // 1000))
+    by_id = partial(by_hash, "image_id", groups)
+    feeds = {"listed": Routed(listing.photos, by_id, listing.schema), "more": Routed(unanswered, by_id, listing.schema)}
+    return replace(listing, photos=workers.run(partial(_look_up, storage), groups, **feeds).rows[PHOTOS])  # type: ignore[arg-type]
+
+
+def _look_up(storage: Storage, group: int, listed: Read, more: Read) -> Made:
+    photos = listed()
+    is_needed = pc.field("version").is_null() & pc.field("uri").is_valid()
+    if DELETED in photos.schema.names:
+        photos, others = latest_changes(photos), more()
+        photos = pa.concat_tables([photos, others.filter(~among(others["image_id"], photos["image_id"]))])
+        is_needed &= ~pc.coalesce(pc.field(DELETED), False)
+    else:
+        photos = one_row_each(photos)
+    unknown = photos.filter(is_needed)
+    entries = list(overlapped(partial(_stat, storage), unknown["uri"].to_pylist()))
+    versions = pa.array([entry and entry.version for entry in entries], pa.string())
+    sizes = pa.array([entry and entry.size for entry in entries], pa.int64())
+    yield Parcel(PHOTOS, photos.filter(~is_needed))
+    yield Parcel(PHOTOS, conform(with_columns(unknown, {"version": versions, "bytes": sizes}), photos.schema))
+
+
+def _stat(storage: Storage, uri: str) -> Entry | None:
+    with suppress(StorageFault):  # reading the photo will meet the same fault, and report it
+        entry = storage.stat(uri)
+        return None if entry.is_folder else entry
+    return None

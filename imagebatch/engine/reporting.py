@@ -1,33 +1,60 @@
-"""Drawing a run's report on a worker, so that no pixel reaches the driver."""
+"""Drawing the runs' reports. Workers make the small pictures, so no photo reaches the driver."""
 
+import math
 import pickle
-from collections.abc import Iterator
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
-import pyarrow as pa
-from pyspark.sql import SparkSession
-
-from imagebatch.engine.context import Context
-from imagebatch.engine.sandbox import analyse_all
-from imagebatch.engine.session import map_items
+from imagebatch.engine.job import Job
+from imagebatch.engine.sandbox import Question, analyse_all
+from imagebatch.engine.workers import Made, Note, Workers
+from imagebatch.manifest.columns import PICTURE
+from imagebatch.outputs.runs import Run
 from imagebatch.report.page import Page, embedded_previews, preview_key
 from imagebatch.report.preview import Previewer
-from imagebatch.storage.fetch import Fetched, fetch
-from imagebatch.storage.runs import Run
+from imagebatch.storage.fetch import Fetch, Original, fetch
+from imagebatch.storage.store import Storage
+
+PREVIEWS_WORTH_A_TASK = 40
 
 
-def write_report(spark: SparkSession, page: Page, run: Run, previous: Run | None, context: Context) -> None:
-    storage, timeout = context.storage, context.photo_timeout
+class Wanted(NamedTuple):
+    uri: str
+    picture: str | None
+    side: int
+    key: str
 
-    def draw(page: Page) -> Iterator[pa.RecordBatch]:
-        # An unchanged photo is not read again, not even for this.
-        has_last = previous is not None and storage.find(previous.report)
-        known = embedded_previews(storage.read(previous.report).decode()) if previous and has_last else {}
-        missing = {key: row for row in page.pictured() if (key := preview_key(row)) not in known}
-        photos = (Fetched([row], None) for row in sorted(missing.values(), key=lambda row: row["uri"]))
-        previewer = pickle.dumps(Previewer(page.layout.preview_side))
-        for (row,), preview in analyse_all(previewer, fetch(storage, photos), timeout):
-            known |= {preview_key(row): preview} if isinstance(preview, str) else {}
-        storage.write(run.report, page.render(known).encode(), "text/html; charset=utf-8")
-        yield from ()
 
-    map_items(spark, [page], draw, pa.schema([("nothing", pa.bool_())])).collect()
+def write_reports(job: Job, pages: Sequence[Page], previous_runs: Sequence[Run | None]) -> None:
+    storage = job.storage
+    previews: dict[str, str] = {}
+    for previous in previous_runs:  # an unchanged photo is not read again, not even for this
+        if previous and storage.find(previous.report):
+            previews |= embedded_previews(storage.read(previous.report).decode())
+    wanted = {
+        key: Wanted(row["uri"], row[PICTURE], page.display.preview_side, key)
+        for page in pages
+        for row in page.pictured()
+        if (key := preview_key(row, page.display.preview_side)) not in previews
+    }
+    if wanted:
+        with Workers(job.session, is_small=True) as workers:
+            groups = min(math.ceil(len(wanted) / PREVIEWS_WORTH_A_TASK), workers.cores(reads_photos=True))
+            in_order = sorted(wanted.values(), key=lambda preview: preview.uri)
+            task = partial(_make_previews, storage, job.run.photo_timeout, in_order, groups)
+            previews |= dict(workers.run(task, groups, reads_photos=True).notes)
+    for page in pages:
+        storage.write(page.run.report, page.render(previews).encode(), "text/html; charset=utf-8")
+
+
+def _make_previews(storage: Storage, timeout: float, wanted: list[Wanted], groups: int, group: int) -> Made:
+    share = wanted[group * len(wanted) // groups : (group + 1) * len(wanted) // groups]
+    questions = (
+        Question(str(photo.uri), photo.found.data, [{"side": photo.purpose.side}], photo.purpose.key)
+        for photo in fetch(storage, (Fetch(preview.uri, None, preview) for preview in share))
+        if isinstance(photo.found, Original) and photo.purpose.picture in (None, photo.picture)  # never another picture
+    )
+    for question, answer in analyse_all(pickle.dumps(Previewer()), questions, timeout):
+        if isinstance(answer, list):
+            yield Note((question.purpose, answer[0]["data_url"]))

@@ -1,177 +1,184 @@
-"""One run of a stage, from its input to the write that publishes it."""
+"""One stage's run, from its input to files that are complete but not yet published."""
 
-import math
 import time
-from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import asdict, replace
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as f
-
-from imagebatch.edits import Overrides
-from imagebatch.engine import journal
-from imagebatch.engine.changes import changes
-from imagebatch.engine.context import Context
-from imagebatch.engine.guards import check_health
-from imagebatch.engine.job import Input, Job, Loaded, Stage
-from imagebatch.engine.listing import one_uri, only_photos
-from imagebatch.engine.mapper import PLANNED, WRITTEN
-from imagebatch.engine.parquet import read_files, read_folder, write_folders
+from imagebatch.engine.analysis import RESULTS
+from imagebatch.engine.comparison import Compared, Surroundings
+from imagebatch.engine.guards import Health, Loss, Recent, check_health
+from imagebatch.engine.inputs import SMALL_ROWS, Input, Loaded
+from imagebatch.engine.job import Job
+from imagebatch.engine.listing import Listing
 from imagebatch.engine.progress import show_progress
-from imagebatch.engine.reporting import write_report
-from imagebatch.engine.session import cores, plain_errors
-from imagebatch.errors import BadInput, Problem, StorageFault
+from imagebatch.engine.refresh import Refresh, analysis_of
+from imagebatch.engine.shards import ShardOpener
+from imagebatch.engine.workers import Rows, Workers
+from imagebatch.engine.writing import SUMMARIES, Writer, merge_summaries, named_counts, record_counts
+from imagebatch.hashing import fingerprint
+from imagebatch.manifest.framing import Action
+from imagebatch.manifest.stage import Stage
+from imagebatch.outputs import journal
+from imagebatch.outputs.decisions import Decisions
+from imagebatch.outputs.parts import Moves, StoredTable
+from imagebatch.outputs.roots import Roots
+from imagebatch.outputs.runs import Output, Run
+from imagebatch.outputs.shard_index import ShardIndexes
 from imagebatch.report.page import Page
-from imagebatch.report.survey import CHANGES, Summary, manifest_counts, manifest_survey
-from imagebatch.storage import removal
-from imagebatch.storage.lease import Lease
-from imagebatch.storage.overlap import overlapped
-from imagebatch.storage.overrides import read_overrides
-from imagebatch.storage.runs import Output, Run, new_run_name
-from imagebatch.storage.urls import absolute
-
-WORK_A_TASK = 10_000  # small photos: under a minute, which is also the most that a lost task costs
-NO_OVERRIDES = "none"
-THIS_RUN = ("reused", "clustered_now")  # counted, but not stored: a manifest does not depend on what came before
+from imagebatch.report.survey import Summary
+from imagebatch.storage import names
 
 
-def run_stage(stage: Stage, job: Job) -> Run:
-    """Run a stage and publish it. A plan gives a `Run` with counts alone, and a sample one that is not published."""
-    output = Output(job.storage, absolute(job.output))
-    given = stage.open_input(job)
-    stage.check_carry(given.carry)
-    with ExitStack() as stack:
-        stack.enter_context(plain_errors())
-        lease = None if job.run.plan else stack.enter_context(Lease(output))
-        previous = output.latest()
-        if previous and previous.stage != stage.name:
-            raise BadInput(f"{output.url} holds the {previous.stage} stage; give the {stage.name} stage its own folder")
-        overrides_url = _overrides_url(job, previous)
-        overrides = read_overrides(overrides_url, job.storage) if overrides_url else Overrides()
-        context = Context(
-            job.storage, overrides, job.run.partitions, job.run.photo_timeout, output.forgotten(), output=output.url
+@dataclass
+class StageRun:
+    stage: Stage
+    job: Job
+    output: Output
+    previous: Run | None
+    decisions: Decisions  # brought up to date as edits are tied to their pictures
+    distrusted: frozenset[str] = frozenset()
+    _saved: Decisions | None = None
+
+    def save_decisions(self) -> None:
+        """During a run the edits stay the same, and the ties only grow."""
+        if self._saved is None or len(self._saved.overrides.ties) != len(self.decisions.overrides.ties):
+            self.decisions.save(self.output)
+            self._saved = self.decisions
+
+    def plan(self, given: Input) -> dict[str, int]:
+        """What a run would do. Nothing is written."""
+        with self._workers(given) as workers:
+            refresh = self._refresh(given.load(workers, None), workers)
+            return refresh.plan().summary()
+
+    def write(self, given: Input, name: str) -> Page:
+        """Write the run's tables, and give its report, whose `run` has the record. Raises `Withheld`."""
+        run, clock = Run(f"{self.output.path(names.RUNS)}/{name}", self._record(given)), _Stopwatch()
+        with self._workers(given) as workers:
+            loaded, shard_results = self._load(given, workers, name)
+            clock.lap("list")
+            refresh = self._refresh(loaded, workers, shard_results)
+            plan = refresh.plan()
+            clock.lap("plan")
+            refresh.analyse(plan, name, lambda photos: self._progress(name, photos))
+            clock.lap("photos")
+            compared = refresh.compare()
+            self.decisions = replace(self.decisions, overrides=refresh.overrides)
+            clock.lap("compare")
+            writer = Writer(refresh.steps, run, self._reusable_files(refresh))
+            summary = merge_summaries(workers, refresh.last_step(writer.task).rows[SUMMARIES], writer.survey)
+            clock.lap("write")
+
+        other_files, edits = loaded.counts.get("other_files", 0), self.decisions.overrides.by_editors()
+        counts = record_counts(summary.counts + Counter(compared.counts), other_files, len(edits))
+        run.record.update(
+            counts=counts | plan.notable_counts() | {"forgotten": len(self.decisions.forgotten)},
+            buckets=refresh.steps.buckets,
+            other_files=other_files,
+            rows_offered=summary.counts["offered", "rows"],
+            may_name_deleted_photos=loaded.may_name_deleted_photos,
+            seconds=clock.laps,
         )
-        if lease:
-            output.identity()
+        if not self.job.run.sample:
+            recent = Recent.after(self.previous.record, self.job.run) if self.previous else None
+            health = self._health(given, counts, summary, compared)
+            run.record["recent"] = check_health(health, recent, self.job.run)._asdict()
+        return Page.of(self.stage.display, run, summary, edits)
 
-        spark = job.session()
-        started = time.monotonic()
-        loaded = given.load(spark)
-        stack.callback(loaded.rows.unpersist)
-        context = replace(context, partitions=context.partitions or _partitions(spark, loaded))
-        if lease is None:
-            return Run(output.url, {"stage": stage.name, "plan": _plan(stage, loaded, output, previous, context)})
-        if job.run.sample:
-            output, previous = Output(job.storage, f"{output.url}/sample"), None
-            removal.clear_trial(job.storage, output.url)
-        run = Run(f"{output.url}/runs/{new_run_name()}", _record(stage, job, given, previous, overrides_url))
-        run.record["seconds"] = {"list": round(time.monotonic() - started, 2)}
-        context = replace(context, output=output.url, run=run.url, shards=given.source.shards if given.source else None)
-        try:
-            _write_run(stage, job, loaded, run, previous, context)
-        except Exception:
-            with suppress(Problem):
-                removal.remove_run(job.storage, run.url)  # the finished work stays in the journal
-            raise
-        run.record["seconds"]["total"] = round(time.monotonic() - started, 2)
-        run.record["models"] = dict(stage.models)
-        run.save(job.storage)
-        if not job.run.sample:
-            lease.check()
-            output.publish(run)
-        with suppress(StorageFault):  # the run is published; the next one can clear what is left
-            list(overlapped(job.storage.remove, journal.entries(output)))
-        return run
+    def _workers(self, given: Input) -> Workers:
+        was_small = self.previous is None or self.previous.record["counts"]["rows"] <= SMALL_ROWS
+        return Workers(self.job.session, given.is_small and was_small)
 
+    def _around(self, workers: Workers, may_name_deleted_photos: bool = False) -> Surroundings:
+        return Surroundings(workers, self.job.storage, self.job.run, self.output, may_name_deleted_photos)
 
-def _write_run(stage: Stage, job: Job, loaded: Loaded, run: Run, previous: Run | None, context: Context) -> None:
-    spark, storage, seconds = loaded.rows.sparkSession, job.storage, run.record["seconds"]
-    output, started = Output(storage, str(context.output)), time.monotonic()
-    rows = _build(stage, loaded, output, previous, context)
-    folders = {
-        run.manifest: lambda table: table.drop_columns([name for name in THIS_RUN if name in table.schema.names])
-    }
-    folders |= {f"{run.url}/{name}": extract for name, extract in stage.extracts.items()}
-    total = None if loaded.unopened_shards else loaded.photos
-    progress = show_progress(stage.name, total, lambda: journal.photos_done(output, run.name))
-    with progress if job.progress else nullcontext():
-        summary = write_folders(rows, storage, folders, manifest_survey(stage.layout, context.overrides))
-    seconds["photos"], started = round(time.monotonic() - started, 2), time.monotonic()
+    def _load(self, given: Input, workers: Workers, run_name: str) -> tuple[Loaded, Rows]:
+        """The input, and the results that came of opening its tar shards."""
+        if given.source is None or self.job.run.sample:
+            return given.load(workers, None), Rows()
+        overrides = self.decisions.overrides
+        taken_down = [*self.decisions.forgotten, *overrides.barred_pictures(Action.FORGET)["picture"].to_pylist()]
+        indexes = ShardIndexes(self.output, given.source.shards.reading, frozenset(map(names.trace_of, taken_down)))
+        loaded = given.load(workers, indexes)
+        if not loaded.shards.count:
+            return loaded, Rows()
+        analysis = analysis_of(self.stage, overrides, self._around(workers), run_name)
+        opener = ShardOpener(given.source, indexes, analysis, overrides, bool(self.previous and self.job.run.max_redo))
+        with self._progress(run_name, None):
+            done = opener.open_all(workers, loaded.shards)
+        more = Loaded.of(Listing.of(done, loaded.schema))
+        assert isinstance(loaded.rows, Rows) and isinstance(more.rows, Rows)
+        both = replace(loaded, rows=loaded.rows + more.rows, counts=Counter(loaded.counts) + Counter(more.counts))
+        return both, done.rows[RESULTS]
 
-    counts = manifest_counts(summary, context.overrides, loaded.others) | {"forgotten": len(context.forgotten)}
-    if loaded.unopened_shards:  # their ids could not be checked while listing
-        ids = read_folder(spark, storage, run.manifest, ("image_id", "uri"))
-        ids.groupBy("image_id").agg(one_uri().alias("uri")).agg(f.max("uri")).collect()
-    if not job.run.sample:
-        check_health(counts, previous.record["counts"] if previous else None, job.run)
-    changed = _write_changes(stage, spark, run, previous, context)
-    run.record["counts"] = counts | {name: changed.counts[name] for name in ("added", "changed", "removed")}
-    seconds["changes"], started = round(time.monotonic() - started, 2), time.monotonic()
-    write_report(spark, Page.of(stage.layout, run, summary, changed, context.overrides), run, previous, context)
-    seconds["report"] = round(time.monotonic() - started, 2)
+    def _refresh(self, loaded: Loaded, workers: Workers, results: Rows = Rows()) -> Refresh:
+        storage, previous = self.job.storage, self.previous
+        moves = Moves(self.stage.columns.files, Roots(self.output).moves())
+        last = StoredTable.at(storage, previous.manifest, previous.record.get("buckets"), moves) if previous else Rows()
+        has_same_setup = previous is not None and previous.record.get("setup") == self.setup()
+        around = self._around(workers, loaded.may_name_deleted_photos)
+        refresh = Refresh(self.stage, loaded, last, self.decisions.overrides, around, self.distrusted, has_same_setup)
+        refresh.newer += results
+        if files := journal.finished_work(self.output):
+            refresh.resume_from(StoredTable(storage, tuple(files), self.stage.columns.remembered, moves=moves))
+        refresh.tie_edits()
+        self.decisions = replace(self.decisions, overrides=refresh.overrides)
+        return refresh
 
+    def _reusable_files(self, refresh: Refresh) -> StoredTable | None:
+        """The last manifest, if a bucket whose rows are the same would come out as the same file."""
+        last = refresh.previous
+        if not isinstance(last, StoredTable) or last.moves.roots:
+            return None
+        return last if StoredTable.at(last.storage, last.files[0].rpartition("/")[0]).schema == last.schema else None
 
-def _build(stage: Stage, loaded: Loaded, output: Output, previous: Run | None, context: Context) -> DataFrame:
-    spark, storage = loaded.rows.sparkSession, output.storage
-    last = (
-        read_folder(spark, storage, previous.manifest, {*stage.columns, *stage.keys, "uri", "version"})
-        if previous
-        else None
-    )
-    if files := journal.finished_work(output):
-        resumed = read_files(spark, storage, files, name_as=WRITTEN)
-        last = resumed if last is None else last.unionByName(resumed, allowMissingColumns=True)
-    return stage.build(only_photos(loaded.rows) if loaded.others else loaded.rows, last, context)
+    def _progress(self, run_name: str, photos: int | None) -> AbstractContextManager[None]:
+        if not self.job.progress:
+            return nullcontext()
+        return show_progress(self.stage.name, photos, lambda: journal.photos_done(self.output, run_name))
 
+    def _health(self, given: Input, counts: dict[str, Any], summary: Summary, compared: Compared) -> Health:
+        photos = Counter(named_counts(summary.counts, "photos"))
+        before, now = (named_counts(summary.counts, f"scope {when}").keys() for when in ("before", "now"))
+        dropped = [f"the {self.stage.columns.scope} {value}" for value in before - now] if now else []
+        health = Health(counts["photos"], counts["failures"], compared.losses, dropped=dropped)
+        if given.is_offered and self.previous and self.previous.input_run:  # that stage's own guards have passed them
+            return health
+        lost = Loss("ids are gone", photos["lost"], photos["before"])
+        return replace(health, losses=[lost, *compared.losses], net_loss=photos["lost"] - photos["gained"])
 
-def _write_changes(stage: Stage, spark: SparkSession, run: Run, previous: Run | None, context: Context) -> Summary:
-    columns = (*stage.keys, *stage.watched)
-    new = read_folder(spark, context.storage, run.manifest, columns)
-    old = read_folder(spark, context.storage, previous.manifest, columns) if previous else new.limit(0)
-    listed = changes(new, old, stage.keys, stage.watched)
-    return write_folders(listed, context.storage, {f"{run.url}/changes": lambda table: table}, CHANGES)
+    def setup(self) -> str:
+        """All but the photos and the edits that the manifest depends on."""
+        destination = self.stage.destination and asdict(self.stage.destination)
+        return fingerprint(self.stage.recipe, asdict(self.stage.settings), destination)
 
-
-def _plan(stage: Stage, loaded: Loaded, output: Output, previous: Run | None, context: Context) -> dict[str, int]:
-    rows = _build(stage, loaded, output, previous, replace(context, plan=True))
-    key = f.struct(*stage.keys).alias("key")
-    planned = rows.select(key, (f.col("status") == PLANNED).alias("is_work"))
-    old = read_folder(rows.sparkSession, output.storage, previous.manifest, stage.keys) if previous else rows.limit(0)
-    is_work = f.col("is_work")
-    counts = planned.join(old.select(key), "key", "full").agg(
-        f.count_distinct(f.when(is_work, f.col("key.image_id"))).alias("photos_to_read"),
-        f.count_if(is_work).alias("rows_to_compute"),
-        f.count_if(~is_work).alias("rows_to_keep"),
-        f.count_if(is_work.isNull()).alias("rows_to_remove"),
-    )
-    return counts.collect()[0].asDict()
+    def _record(self, given: Input) -> dict[str, Any]:
+        return {
+            "stage": self.stage.name,
+            "release": version("iconic-crop"),
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "input": given.url,
+            "previous": self.previous.name if self.previous else None,
+            "overrides": self.decisions.location,
+            "protocols": list(given.protocols),
+            "carry": list(given.carry),
+            "settings": asdict(self.stage.settings) | asdict(self.job.source) | asdict(self.job.run),
+            "models": dict(self.stage.models),
+            "setup": self.setup(),
+        }
 
 
-def _partitions(spark: SparkSession, loaded: Loaded) -> int:
-    waves = math.ceil(loaded.work / WORK_A_TASK / cores(spark))
-    # Shards are hashed to partitions whole, so there must be room for them to land apart.
-    return max(waves * cores(spark), 4 * min(loaded.unopened_shards, 4 * cores(spark)), 1)
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.started = self.last = time.monotonic()
+        self.laps: dict[str, float] = {}
 
-
-def _overrides_url(job: Job, previous: Run | None) -> str | None:
-    """A command that forgets the flag must not bring a banned photo back."""
-    if not job.run.overrides:
-        return previous.record["overrides"] if previous else None
-    return None if job.run.overrides == NO_OVERRIDES else absolute(job.run.overrides)
-
-
-def _record(stage: Stage, job: Job, given: Input, previous: Run | None, overrides: str | None) -> dict[str, Any]:
-    return {
-        "stage": stage.name,
-        "release": version("iconic-crop"),
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "input": given.url,
-        "previous": previous.name if previous else None,
-        "overrides": overrides,
-        "protocols": list(given.protocols),
-        "carry": list(given.carry),
-        "settings": asdict(stage.settings) | asdict(job.source) | asdict(job.run),
-    }
+    def lap(self, name: str) -> None:
+        now = time.monotonic()
+        self.laps.pop("total", None)
+        self.laps |= {name: round(now - self.last, 2), "total": round(now - self.started, 2)}
+        self.last = now

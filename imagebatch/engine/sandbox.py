@@ -6,16 +6,23 @@ the worker's storage threads never hold it up.
 
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 import traceback
-from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from imagebatch.errors import BadInput, BadPhoto, Status
+import msgspec
+
+from imagebatch.analyser import Analyser
+from imagebatch.cells import Row
+from imagebatch.errors import TOOK_TOO_LONG, BadInput, BadPhoto, Status
 
 CHUNK_PHOTOS, CHUNK_BYTES = 16, 4 << 20
 ONE_THREAD = dict.fromkeys(
@@ -23,14 +30,20 @@ ONE_THREAD = dict.fromkeys(
 )
 # Without these, glibc hands each photo's buffers back to the kernel and faults them in again for the next.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
-Item = tuple[list[dict[str, Any]], Any]  # a photo's rows, and its bytes or why there are none
+# Native code that cannot allocate says so in its own words: OpenCV's, onnxruntime's and the C++ library's.
+NO_MEMORY = re.compile("Insufficient memory|Failed to allocate|bad_alloc")
+T = TypeVar("T")
+Answer = list[Row] | BadPhoto  # a result for each request
 
 
-class Analyser(Protocol):
-    def warm_up(self) -> None:
-        """Load models and compiled code, which no photo should be timed for."""
+@dataclass(frozen=True)
+class Question(Generic[T]):
+    """What is asked of one photo. Requests and results cross as plain values, so the worker imports no numerics."""
 
-    def __call__(self, data: bytes, rows: list[dict[str, Any]]) -> Any: ...
+    name: str  # for a bug's trace
+    data: bytes
+    requests: list[Row]  # with none, the sandbox is not asked
+    purpose: T  # the caller's own
 
 
 class _Child:
@@ -66,74 +79,91 @@ class _Child:
 _idle: list[_Child] = []  # Spark reuses its workers, and they reuse their child
 
 
-def analyse_all(analyser: bytes, photos: Iterable[Item], timeout: float) -> Iterator[Item]:
-    """Each photo's rows with what the pickled analyser made of it, or with a `BadPhoto`."""
-    chunk: list[Item] = []
+def analyse_all(
+    analyser: bytes, questions: Iterable[Question[T]], timeout: float
+) -> Iterator[tuple[Question[T], Answer]]:
+    """Each question with what the pickled `Analyser` made of it, in no fixed order."""
+    chunk: list[Question[T]] = []
     size = 0
-    for rows, data in photos:
-        if isinstance(data, BadPhoto):
-            yield rows, data
+    for question in questions:
+        if not question.requests:
+            yield question, []
             continue
-        chunk.append((rows, data))
-        size += len(data)
+        chunk.append(question)
+        size += len(question.data)
         if len(chunk) >= CHUNK_PHOTOS or size >= CHUNK_BYTES:
-            yield from _analyse_chunk(analyser, chunk, timeout)
+            yield from zip(chunk, _analyse_chunk(analyser, chunk, timeout))
             chunk, size = [], 0
-    yield from _analyse_chunk(analyser, chunk, timeout)
+    yield from zip(chunk, _analyse_chunk(analyser, chunk, timeout))
 
 
-def _analyse_chunk(analyser: bytes, chunk: list[Item], timeout: float) -> list[Item]:
-    waiting, done, suspect = deque(chunk), [], None
-    while waiting:
+def _analyse_chunk(analyser: bytes, chunk: list[Question[T]], timeout: float) -> list[Answer]:
+    answers: list[Answer] = []
+    suspect = None
+    while len(answers) < len(chunk):
         child = _idle.pop() if _idle else _Child()
         if child.process.poll() is not None:
             child = _Child()
         child.load(analyser)  # a failure here is no photo's fault, so it fails the task
         try:
-            child.pipe.send((list(waiting), timeout))
-            while waiting:
-                done.append((waiting[0][0], child.answer()))
-                waiting.popleft()
+            child.pipe.send(([(photo.name, photo.data, photo.requests) for photo in chunk[len(answers) :]], timeout))
+            while len(answers) < len(chunk):
+                answers.append(child.answer())
             _idle.append(child)
         except (EOFError, ConnectionError):
             code = child.stop()
-            if suspect is waiting[0]:  # once may be the machine's fault; twice, in a new process, is the photo's
-                done.append((waiting.popleft()[0], _verdict(code, timeout)))
+            if suspect == len(answers):  # once may be the machine's fault; twice, in a new process, is the photo's
+                answers.append(_verdict(code, timeout))
             else:
-                suspect = waiting[0]
-    return done
+                suspect = len(answers)
+    return answers
 
 
 def _verdict(code: int, timeout: float) -> BadPhoto:
     if code == -signal.SIGALRM:
-        return BadPhoto(Status.TIMED_OUT, f"quarantined: it took over {timeout:g} seconds, twice")
+        return BadPhoto(Status.TIMED_OUT, TOOK_TOO_LONG.format(timeout))
+    if code == -signal.SIGKILL:  # the kernel's answer to too little memory, and ours
+        return BadPhoto(Status.OUT_OF_MEMORY, "quarantined: it ran its process out of memory, twice")
     how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
     return BadPhoto(Status.CRASHED, f"quarantined: it crashed the decoder twice ({how})")
 
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with suppress(OSError):  # when memory runs out, Linux then ends this process, and not the worker or the JVM
+        Path("/proc/self/oom_score_adj").write_text("1000")
     while True:
         try:
             message = pipe.recv()
             if isinstance(message, bytes):
-                analyser: Analyser = pickle.loads(message)
+                analyser: Analyser[Any, Any] = pickle.loads(message)
                 analyser.warm_up()
                 pipe.send(None)
                 continue
             photos, timeout = message
-            for rows, data in photos:
+            for name, data, requests in photos:
                 signal.setitimer(signal.ITIMER_REAL, timeout)  # unhandled, so it ends even a native loop
-                try:
-                    answer = analyser(data, rows)
-                except BadPhoto as error:
-                    answer = error
+                answer = _answer(analyser, name, data, requests)
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 pipe.send(answer)
         except Exception as error:
             if not isinstance(error, EOFError | ConnectionError):  # those mean that the worker has gone
                 pipe.send(error if isinstance(error, BadInput) else RuntimeError(traceback.format_exc()))
             return
+
+
+def _answer(analyser: Analyser[Any, Any], name: str, data: bytes, requests: list[Row]) -> Answer:
+    try:
+        results = analyser(data, [msgspec.convert(request, analyser.request_type) for request in requests])
+        return list(msgspec.to_builtins(results, builtin_types=[bytes]))
+    except BadPhoto as error:
+        return error
+    except BadInput:
+        raise
+    except Exception as error:
+        if isinstance(error, MemoryError) or NO_MEMORY.search(str(error)):
+            os.kill(os.getpid(), signal.SIGKILL)  # what is left of this process is in doubt
+        raise RuntimeError(f"a bug, on the photo {name}") from error
 
 
 if __name__ == "__main__":

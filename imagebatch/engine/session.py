@@ -1,20 +1,20 @@
 """Starting Spark, and the few things that differ between a classic session and Spark Connect."""
 
+import inspect
 import logging
 import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import pyarrow as pa
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import Column, DataFrame, SparkSession, functions
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
 
 from imagebatch import errors
 
@@ -80,28 +80,34 @@ def cores(spark: SparkSession) -> int:
     return spark.sparkContext.defaultParallelism if _is_classic(spark) else CONNECT_CORES
 
 
-def share(spark: SparkSession, value: Any) -> Any:
-    """Something whose `.value` workers can read: a broadcast, or where there is none, a part of the closure."""
-    return spark.sparkContext.broadcast(value) if _is_classic(spark) else SimpleNamespace(value=value)
-
-
 def _is_classic(spark: SparkSession) -> bool:
     return ".connect." not in type(spark).__module__
 
 
-def large(rows: DataFrame) -> DataFrame:
-    """For a join. Spark takes what workers make from a list to be as small as the list, and would broadcast it."""
-    return rows.hint("merge")
+def arrow_schema(frame: DataFrame) -> pa.Schema:
+    return _to_arrow(frame.schema)
+
+
+def spark_schemas(schema: pa.Schema) -> tuple[StructType, pa.Schema]:
+    """The nearest Spark types, and the exact Arrow types in which Spark takes them."""
+    signed = [column.with_type(_signed(column.type)) for column in schema]
+    struct = from_arrow_schema(pa.schema(signed), prefer_timestamp_ntz=True)
+    return struct, _to_arrow(struct)
+
+
+def _signed(kind: pa.DataType) -> pa.DataType:
+    return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
+
+
+def _to_arrow(struct: StructType) -> pa.Schema:
+    """Later releases of Spark must be told a zone. Any will do, since Arrow stores instants."""
+    zone = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_schema).parameters else {}
+    return pa.schema([column.with_nullable(True) for column in to_arrow_schema(struct, **zone)])  # type: ignore[arg-type]
 
 
 def quoted(name: str) -> Column:
     """A column whose name a user chose."""
     return functions.col("`" + name.replace("`", "``") + "`")
-
-
-def refuse(message: Column) -> Column:
-    """An expression that stops the run with a `BadInput`."""
-    return functions.raise_error(functions.concat(functions.lit("imagebatch.errors.BadInput: "), message))
 
 
 @contextmanager
@@ -122,18 +128,3 @@ def plain_errors() -> Iterator[None]:
 def _follows_an_interrupt(error: BaseException | None) -> bool:
     """Ctrl-C can stop the JVM too, and PySpark then fails as it tidies up."""
     return error is not None and (isinstance(error, KeyboardInterrupt) or _follows_an_interrupt(error.__context__))
-
-
-def map_items(
-    spark: SparkSession, items: Sequence[Any], batches: Callable[[Any], Iterator[pa.RecordBatch]], schema: pa.Schema
-) -> DataFrame:
-    """The rows that workers make from each of a list of items, such as files."""
-    shared = share(spark, list(items))
-
-    def run(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in numbers:
-            for number in batch.column(0).to_pylist():
-                yield from batches(shared.value[number])
-
-    tasks = max(min(len(items), max(cores(spark), len(items) // 16)), 1)
-    return spark.range(0, len(items), 1, tasks).mapInArrow(run, from_arrow_schema(schema, prefer_timestamp_ntz=True))  # type: ignore[arg-type]

@@ -7,20 +7,24 @@ a finished page. Users' text is escaped, and so cannot forge them.
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
+import pyarrow as pa
+
 from imagebatch.cells import Row
-from imagebatch.edits import COLUMNS, Edit, Overrides
 from imagebatch.hashing import fingerprint
-from imagebatch.report.survey import EXAMPLES, Layout, Summary
-from imagebatch.storage.runs import Run
+from imagebatch.manifest.columns import PICTURE
+from imagebatch.manifest.edits import TABLE_COLUMNS, Edit, records
+from imagebatch.outputs.runs import Run
+from imagebatch.report.survey import EXAMPLES, Display, Summary
 
 MOST_EDITS = 5000  # a larger overrides table is not copied into the page
 
 
 @dataclass(frozen=True)
 class Page:
-    layout: Layout
+    display: Display
     run: Run
     rows: list[Row]
     failures: list[Row]
@@ -28,32 +32,46 @@ class Page:
     edits: list[Edit] | None
 
     @classmethod
-    def of(cls, layout: Layout, run: Run, manifest: Summary, changed: Summary, overrides: Overrides) -> "Page":
-        edits = list(overrides.edits.values()) if len(overrides.edits) <= MOST_EDITS else None
-        return cls(layout, run, manifest.rows("shown"), manifest.rows("failures"), changed.rows("changes"), edits)
+    def of(cls, display: Display, run: Run, summary: Summary, edits: pa.Table) -> "Page":
+        kept = list(records(edits)) if len(edits) <= MOST_EDITS else None
+        carried = run.record["carry"]  # which the page does not show, and whose types Python may lack
+        shown, failures = (
+            table.drop_columns([n for n in carried if n in table.schema.names]).to_pylist()
+            for table in (summary.shown, summary.failures)
+        )
+        return cls(display, run, shown, failures, summary.changes.to_pylist(), kept)
 
     def pictured(self) -> Iterator[Row]:
         return (row for row in self.rows if row["status"] == "ok")
 
     def render(self, previews: Mapping[str, str]) -> str:
-        import jinja2
-
-        loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (self.layout.package, __package__)])
-        templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        templates.globals |= {"mark": _mark, "preview_key": preview_key, "examples": EXAMPLES, "columns": COLUMNS}
+        side = self.display.preview_side
         pictures = {
-            key: (row["image_id"], previews[key]) for row in self.pictured() if (key := preview_key(row)) in previews
+            key: (row["image_id"], previews[key])
+            for row in self.pictured()
+            if (key := preview_key(row, side)) in previews
         }
         context: dict[str, Any] = vars(self) | {"pictures": pictures, "counts": self.run.record["counts"]}
-        return templates.get_template(f"{self.run.stage}.html").render(context)
+        return _templates(self.display.package, side).get_template(f"{self.run.stage}.html").render(context)
+
+
+@cache
+def _templates(package: str, preview_side: int) -> Any:
+    import jinja2
+
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, __package__)])
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    key_of = partial(preview_key, side=preview_side)
+    templates.globals |= {"mark": _mark, "preview_key": key_of, "examples": EXAMPLES, "columns": TABLE_COLUMNS}
+    return templates
 
 
 def _mark(image_id: str) -> str:
     return fingerprint(image_id)[:16]
 
 
-def preview_key(row: Row) -> str:
-    return "p" + fingerprint(row["uri"], row["version"])[:16]
+def preview_key(row: Row, side: int) -> str:
+    return "p" + fingerprint(row[PICTURE] or (row["uri"], row["version"]), side)[:16]
 
 
 def embedded_previews(html: str) -> dict[str, str]:

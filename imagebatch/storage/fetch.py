@@ -1,26 +1,38 @@
-"""From rows to their photos' bytes."""
+"""From places to their photos' bytes."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
 
-from imagebatch.cells import Row
 from imagebatch.errors import BadPhoto, Status, StorageFault
+from imagebatch.hashing import digest
 from imagebatch.limits import check_file_size
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.parquet_photos import PackedReader
-from imagebatch.storage.rows import Kind
 from imagebatch.storage.store import Storage
-from imagebatch.storage.tar_shards import TarShards
 from imagebatch.storage.urls import IN_PARQUET, IN_TAR
 
+T = TypeVar("T")
 UNKNOWN_SIZE = 1 << 20
 OUTAGE = 200  # photos in a row that storage could not serve
 
 
-class Fetched(NamedTuple):
-    rows: list[Row]  # all of one photo
-    data: bytes | BadPhoto | None  # None until it is read
+class Original(NamedTuple):
+    data: bytes
+    picture: str  # the hash of the bytes
+
+
+@dataclass(frozen=True)
+class Fetch(Generic[T]):
+    uri: str | None
+    size: int | None
+    purpose: T  # the caller's own
+    found: Original | BadPhoto | None = None  # None until it is read
+
+    @property
+    def picture(self) -> str | None:
+        return self.found.picture if isinstance(self.found, Original) else None
 
 
 def read_photo(uri: str, storage: Storage | None = None) -> bytes:
@@ -29,31 +41,44 @@ def read_photo(uri: str, storage: Storage | None = None) -> bytes:
     return _read(storage, PackedReader(storage), uri, None)
 
 
-def fetch(storage: Storage, photos: Iterable[Fetched], shards: TarShards | None = None) -> Iterator[Fetched]:
-    """Fill in each photo's bytes, or why there are none, in order. An unopened shard gives all its photos."""
+def fetch(storage: Storage, photos: Iterable[Fetch[T]]) -> Iterator[Fetch[T]]:
+    """Fill in each photo's bytes, or why there are none, in order. Packed photos should come sorted by `uri`."""
     packed, outage = PackedReader(storage), 0
 
-    def load(photo: Fetched) -> Fetched:
-        if photo.data is not None:
+    def load(photo: Fetch[T]) -> Fetch[T]:
+        if photo.found is not None:
             return photo
         try:
-            return Fetched(photo.rows, _read(storage, packed, photo.rows[0]["uri"], photo.rows[0].get("bytes")))
+            data = _read(storage, packed, photo.uri, photo.size)
         except (BadPhoto, StorageFault) as error:
-            return Fetched(photo.rows, _blame_photo(error))
+            return replace(photo, found=blame_photo(error))
+        return replace(photo, found=Original(data, digest(data)))
 
-    def in_order() -> Iterator[Fetched]:
-        for photo in photos:
-            first = photo.rows[0]
-            if shards and first.get("_kind") == Kind.SHARD:
-                yield from _open_shard(shards, photo.rows)
-            else:
-                yield load(photo) if IN_PARQUET.fullmatch(first["uri"] or "") else photo
-
-    for photo in overlapped(load, in_order(), lambda photo: photo.rows[0].get("bytes") or UNKNOWN_SIZE):
-        outage = outage + 1 if getattr(photo.data, "status", None) == Status.UNAVAILABLE else 0
+    in_order = (load(photo) if IN_PARQUET.fullmatch(photo.uri or "") else photo for photo in photos)
+    for photo in overlapped(load, in_order, lambda photo: photo.size or UNKNOWN_SIZE):
+        outage = outage + 1 if getattr(photo.found, "status", None) == Status.UNAVAILABLE else 0
         if outage >= OUTAGE:
-            raise StorageFault(f"storage is down: {OUTAGE} reads in a row failed, the last with: {photo.data!s}")
+            raise StorageFault(f"storage is down: {OUTAGE} reads in a row failed, the last with: {photo.found!s}")
         yield photo
+
+
+def blame_photo(error: BadPhoto | StorageFault) -> BadPhoto:
+    """A fault that concerns more than one object is raised again."""
+    if isinstance(error, BadPhoto):
+        return error
+    if error.status is None:
+        raise error
+    return BadPhoto(error.status, str(error))
+
+
+def is_gone(storage: Storage, uri: str) -> bool:
+    """True only where storage says so: an outage is no proof. A packed photo is gone when its shard is."""
+    packed = IN_PARQUET.fullmatch(uri) or IN_TAR.fullmatch(uri)
+    try:
+        return storage.find(packed[1] if packed else uri) is None
+    except StorageFault as fault:
+        blame_photo(fault)
+        return False
 
 
 def _read(storage: Storage, packed: PackedReader, uri: str | None, size: int | None) -> bytes:
@@ -75,19 +100,3 @@ def _read(storage: Storage, packed: PackedReader, uri: str | None, size: int | N
             raise BadPhoto(Status.BAD_PATH, f"{uri} is not a file")
     check_file_size(size)
     return storage.read(uri, size)
-
-
-def _open_shard(shards: TarShards, rows: list[Row]) -> Iterator[Fetched]:
-    try:
-        for photo, data in shards.read(rows[0]):
-            yield Fetched([row | photo | {"was": None} for row in rows], data or None)
-    except (BadPhoto, StorageFault) as error:
-        yield Fetched([row | {"bytes": None} for row in rows], _blame_photo(error))
-
-
-def _blame_photo(error: BadPhoto | StorageFault) -> BadPhoto:
-    if isinstance(error, BadPhoto):
-        return error
-    if error.status is None:
-        raise error
-    return BadPhoto(error.status, str(error))

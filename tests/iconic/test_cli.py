@@ -30,7 +30,7 @@ def no_spark(monkeypatch, tmp_path):
         ("run --input SAMPLE --output o --background nowhere", "does not exist"),
         ("thumbnails --input SAMPLE --output SAMPLE", "cannot be the source"),
         ("thumbnails --input nosuch://a --output o", "nosuch"),
-        ("cluster --input SAMPLE --output o", "not the output of the ranking"),
+        ("cluster --input SAMPLE --output o", "not the output of the ranked stage"),
         ("train-crop --input SAMPLE --output o.npz", "no columns"),
         ("train-crop --input SAMPLE --output typo.toml", "is not a model"),
         ("prune --output empty", "not an iconic-crop output"),

@@ -41,7 +41,7 @@ def test_a_crop_model_for_each_category(balls, job, tmp_path, capsys):
     assert crossed.loc["left", "left model"] > crossed.loc["left", "right model"]
 
 
-def test_a_saliency_model(balls, spark, tmp_path):
+def test_a_saliency_model(balls, without_spark, tmp_path):
     rows = [(name, *box, "train") for name, box in balls.items()]
     for number in range(14):
         (tmp_path / f"empty-{number}.jpg").write_bytes(encoded(lawn(200 + 9 * number, 120)))

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import crop
@@ -34,8 +35,7 @@ def test_stored_runs_carry_on_and_roll_back(stored, job, s3):
         assert (counts["ok"], counts["added"], counts["removed"]) == (3, 0, 0)
         assert old.dtypes.to_dict().items() <= new.dtypes.to_dict().items()
         assert main(["rollback", "--output", str(stored / stage)]) == 0 and latest(stored / stage) == old_run
-    kept_whole = old["method"] == "whole"
-    assert new["thumbnail_name"][kept_whole].tolist() == old["thumbnail_name"][kept_whole].tolist() != []
+        pd.testing.assert_frame_equal(manifest(stored / stage), old)
 
 
 def test_stored_models_still_do_what_they_were_taught(stored):

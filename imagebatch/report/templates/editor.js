@@ -19,7 +19,7 @@ function refresh() {
 
 for (const button of all("[data-edit]")) {
   button.addEventListener("click", () => {
-    const cells = [...JSON.parse(button.dataset.edit), "", "", "", "", "", ""];
+    const cells = [...JSON.parse(button.dataset.edit), "", "", "", "", "", button.dataset.version];
     if (!edits.delete(keyOf(cells))) edits.set(keyOf(cells), cells);
     refresh();
   });

@@ -10,8 +10,8 @@ import pytest
 
 from imagebatch import BadInput, Storage, read_photo
 from imagebatch.errors import BadPhoto
+from imagebatch.outputs.runs import Output
 from imagebatch.storage import layouts
-from imagebatch.storage.runs import Output
 from tests.support.listing import listed
 from tests.support.pictures import small_photo, write_photos
 
@@ -47,7 +47,7 @@ def test_a_folder_is_listed_whole_however_little_the_driver_sees(tmp_path, monke
 def test_an_output_inside_the_source_is_not_input(tmp_path):
     write_photos(tmp_path, 1, "files")
     write_photos(tmp_path, 2, "out/files/ab")
-    Output(Storage(), str(tmp_path / "out")).identity()
+    Output(Storage(), str(tmp_path / "out")).mark()
     assert list(photos(tmp_path)) == ["files/000.jpg"]
 
 

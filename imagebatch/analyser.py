@@ -1,0 +1,30 @@
+"""What a stage does to one photo's bytes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+Request = TypeVar("Request")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class PhotoResult:
+    """A manifest's result: a subclass adds a field for each of the stage's result columns."""
+
+    photo_width: int
+    photo_height: int
+
+
+class Analyser(ABC, Generic[Request, Result]):
+    """Requests and results are dataclasses. It runs in the sandbox, and raises `BadPhoto` for an unusable photo."""
+
+    request_type: ClassVar[type]
+
+    def warm_up(self) -> None:
+        """Load models and compiled code, which no photo should be timed for."""
+
+    @abstractmethod
+    def __call__(self, data: bytes, requests: Sequence[Request]) -> Sequence[Result]:
+        """A result for each request, from one decode."""

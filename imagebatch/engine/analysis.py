@@ -1,0 +1,125 @@
+"""Reading photos and analysing them: the only step whose cost is in pixels."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+
+import pyarrow as pa
+
+from imagebatch.arrow import among
+from imagebatch.cells import Row
+from imagebatch.engine.sandbox import Answer, Question, analyse_all
+from imagebatch.engine.workers import Made, Parcel, Read
+from imagebatch.errors import BadPhoto, Status
+from imagebatch.manifest.columns import PICTURE
+from imagebatch.manifest.reuse import AGE, ANALYSED, Request
+from imagebatch.manifest.stage import Stage
+from imagebatch.outputs.journal import Journal
+from imagebatch.outputs.runs import Output
+from imagebatch.storage.fetch import Fetch, Original, fetch
+from imagebatch.storage.names import made_file_name
+from imagebatch.storage.overlap import overlapped
+from imagebatch.storage.rows import Kind
+from imagebatch.storage.store import Storage
+
+RESULTS = "results"
+IMMUTABLE = "public, max-age=31536000, immutable"
+PHOTOS_A_BATCH = 64
+CHANGED = BadPhoto(Status.CHANGED, "its bytes are not those that the stage before saw; run that stage again")
+Photo = Fetch[list[Request]]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    stage: Stage
+    storage: Storage
+    timeout: float
+    barred: pa.Array  # pictures of which nothing may be made
+    output: Output | None = None  # where the journal is kept, with `run`'s name on it
+    run: str = ""
+
+    def task(self, group: int, requests: Read) -> Made:
+        if len(table := requests()):
+            # In order of place, so that a shard is read from start to end.
+            photos = photos_in(table.sort_by([("uri", "ascending"), ("image_id", "ascending")]))
+            yield from self.results(photos, group, ANALYSED)
+
+    def results(self, photos: Iterable[Photo], task: int, age: int) -> Iterator[Parcel]:
+        journal = Journal(self.output, self.run, task) if self.output else None
+        barred = frozenset(self.barred.to_pylist())
+        questions = (self._question(photo, barred) for photo in fetch(self.storage, photos))
+        answered = analyse_all(self.stage.analyser, questions, self.timeout)
+        finished = (
+            overlapped(lambda pair: self._rows(*pair), answered) if self._root else (self._rows(*p) for p in answered)
+        )
+        while chunk := list(islice(finished, PHOTOS_A_BATCH)):
+            table = pa.Table.from_pylist([row for rows in chunk for row in rows], self.stage.columns.remembered)
+            if journal:  # which must keep no trace of a picture that was taken down
+                journal.add(
+                    len(chunk), table.filter(~among(table[PICTURE], barred.intersection(table[PICTURE].to_pylist())))
+                )
+            yield Parcel(RESULTS, table.append_column(AGE, pa.repeat(pa.scalar(age, AGE.type), len(table))))
+        if journal:
+            journal.write()
+
+    @property
+    def _root(self) -> str | None:
+        return self.stage.destination.root if self.stage.destination else None
+
+    def _question(self, photo: Photo, barred: frozenset[str]) -> Question[Photo]:
+        first = photo.purpose[0]
+        name = f"{first.image_id} ({first.uri})"
+        if not isinstance(photo.found, Original) or photo.picture in barred or _is_unexpected(photo):
+            return Question(name, b"", [], photo)
+        asked = [request.asked for request in photo.purpose if request.done_picture != photo.picture]
+        return Question(name, photo.found.data, asked, photo)
+
+    def _rows(self, question: Question[Photo], answer: Answer) -> list[Row]:
+        """For each request: a result, a failure, or only the news of which picture this is."""
+        photo = question.purpose
+        failure = photo.found if isinstance(photo.found, BadPhoto) else CHANGED if _is_unexpected(photo) else answer
+        if isinstance(failure, BadPhoto):
+            return [
+                self._place(request) | _failure(request, failure) for request in photo.purpose if request.is_missing
+            ]
+        results, rows = iter(failure), []
+        for request in photo.purpose:
+            row = self._place(request) | {PICTURE: photo.picture}
+            if question.requests and request.done_picture != photo.picture:
+                result = self._saved(next(results), request, str(photo.picture))
+                row |= result | {"status": Status.OK, "recipe": request.recipe}
+            rows.append(row)
+        return rows
+
+    def _place(self, request: Request) -> Row:
+        keys = dict(zip(self.stage.columns.result_keys, (request.image_id, request.scope)))
+        return keys | {"uri": request.uri, "version": request.version, "stale": False}
+
+    def _saved(self, result: Row, request: Request, picture: str) -> Row:
+        """The result, with its file named and, if there is a root, written."""
+        files, destination = self.stage.columns.files, self.stage.destination
+        if files is None or destination is None:
+            return result
+        name = made_file_name(request.image_id, picture, result[files.content], destination.extension)
+        uri = f"{self._root}/{name}" if self._root else None
+        if uri and uri != request.done_file:
+            self.storage.write(uri, result[files.content], destination.content_type, IMMUTABLE)
+        return result | {files.name: name, files.uri: uri}
+
+
+def photos_in(requests: pa.Table) -> Iterator[Photo]:
+    """From a table of requests in which a photo's are together."""
+    each = map(Request, *(requests[name].to_pylist() for name in Request._fields))
+    for _, same_photo in groupby(each, lambda request: request.image_id):
+        first, *others = same_photo
+        yield Fetch(first.uri, first.size, [first, *others])
+
+
+def _is_unexpected(photo: Photo) -> bool:
+    return photo.purpose[0].expected_picture not in (None, photo.picture)
+
+
+def _failure(request: Request, error: BadPhoto) -> Row:
+    is_no_photo = request.kind == Kind.FILE and error.status in (Status.UNKNOWN_FORMAT, Status.EMPTY_FILE)
+    status = Status.NOT_A_PHOTO if is_no_photo else error.status
+    return {"status": status, "message": error.message, "recipe": request.recipe}

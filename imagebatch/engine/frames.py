@@ -1,0 +1,92 @@
+"""Sources and stages as DataFrames, for a notebook or a job of one's own."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from imagebatch.arrow import conform, narrowed
+from imagebatch.engine.comparison import Surroundings
+from imagebatch.engine.inputs import Loaded, open_photos
+from imagebatch.engine.listing import PHOTOS, Listing, list_frame, sort_out, with_versions
+from imagebatch.engine.refresh import Refresh
+from imagebatch.engine.session import arrow_schema, plain_errors, quoted
+from imagebatch.engine.steps import ROWS
+from imagebatch.engine.workers import Parcel, Rows, Workers
+from imagebatch.errors import BadInput
+from imagebatch.manifest.columns import REUSED
+from imagebatch.manifest.edits import Overrides
+from imagebatch.manifest.stage import Stage
+from imagebatch.settings import RunSettings, SourceSettings
+from imagebatch.storage.rows import PHOTO_SCHEMA
+from imagebatch.storage.sources import CATALOGUE, open_source
+from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import LOCAL, absolute
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a stage's function needs besides its settings."""
+
+    storage: Storage = field(default_factory=Storage)
+    overrides: Overrides = field(default_factory=Overrides)
+    partitions: int = RunSettings.partitions
+    photo_timeout: float = RunSettings.photo_timeout
+
+
+def read_source(
+    spark: SparkSession, source: str, settings: SourceSettings = SourceSettings(), storage: Storage | None = None
+) -> DataFrame:
+    """The photos of a folder, table, shards or picks, in the form that the stages take."""
+    storage = storage or Storage()
+    with Workers(lambda: spark) as workers, plain_errors():
+        loaded = open_photos(str(source), settings, storage).load(workers, None)
+        assert isinstance(loaded.rows, Rows)
+        return _photos_frame(workers, Listing(loaded.rows, loaded.schema), storage)
+
+
+def photos_from(
+    table: DataFrame, settings: SourceSettings = SourceSettings(), storage: Storage | None = None
+) -> DataFrame:
+    """The same, from your own DataFrame of paths."""
+    source = open_source(f"{CATALOGUE}photos", settings, storage or Storage(), LOCAL)
+    with Workers(lambda: table.sparkSession) as workers, plain_errors():
+        return _photos_frame(workers, list_frame(workers, table, source), source.storage)
+
+
+def _photos_frame(workers: Workers, listing: Listing, storage: Storage) -> DataFrame:
+    return workers.to_frame(with_versions(workers, listing, storage).photos, listing.schema)
+
+
+def run_on_frame(stage: Stage, given: DataFrame, previous: DataFrame | None, context: Context) -> DataFrame:
+    """The stage's manifest for `given`, with a column `reused`."""
+    if stage.destination and stage.destination.root is not None:
+        stage = replace(stage, destination=replace(stage.destination, root=absolute(stage.destination.root)))
+    settings = RunSettings(partitions=context.partitions, photo_timeout=context.photo_timeout)
+    with Workers(lambda: given.sparkSession) as workers, plain_errors():
+        last = Rows() if previous is None else _rows_of(workers, previous)
+        around = Surroundings(workers, context.storage, settings)
+        refresh = Refresh(stage, _loaded(workers, stage, given), last, context.overrides, around)
+        refresh.tie_edits()
+        refresh.analyse(refresh.plan())
+        refresh.compare()
+        rows = refresh.last_step(refresh.steps.hand_on).rows[ROWS]
+        return workers.to_frame(rows, refresh.steps.manifest_schema.append(REUSED))
+
+
+def _rows_of(workers: Workers, frame: DataFrame) -> Rows:
+    return workers.from_frame(frame, lambda batch: [Parcel(ROWS, pa.table(batch))]).rows[ROWS]
+
+
+def _loaded(workers: Workers, stage: Stage, given: DataFrame) -> Loaded:
+    if missing := [name for name in ("image_id", "uri", "version") if name not in given.columns]:
+        raise BadInput(f"the DataFrame has no column {missing[0]}; make it with read_source or photos_from")
+    given = given.select(*(quoted(name) for name in given.columns if name != REUSED.name))
+    own = arrow_schema(given)
+    if stage.follows:
+        rows = _rows_of(workers, given)
+        return Loaded(rows, own, Counter(rows=rows.count))
+    schema = pa.schema([*PHOTO_SCHEMA, *narrowed(own, set(own.names) - set(PHOTO_SCHEMA.names))])
+    done = workers.from_frame(given, lambda batch: sort_out([conform(batch, schema)]))
+    return Loaded(done.rows[PHOTOS], schema, sum(done.notes, Counter(rows=done.rows[PHOTOS].count)))

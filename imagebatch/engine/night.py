@@ -1,0 +1,207 @@
+"""A night: one stage or several, each computed and checked, and then all published with one write."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.engine.inputs import SMALL_ROWS, Input, manifest_input, offered_input, open_input, read_all
+from imagebatch.engine.job import Job
+from imagebatch.engine.reporting import write_reports
+from imagebatch.engine.run import StageRun
+from imagebatch.engine.session import plain_errors
+from imagebatch.engine.workers import Workers
+from imagebatch.errors import BadInput, Problem, Status, StorageFault
+from imagebatch.manifest.columns import REUSED
+from imagebatch.manifest.photos import DELETED, ORDER
+from imagebatch.manifest.reuse import AGE
+from imagebatch.manifest.stage import Stage
+from imagebatch.outputs import removal
+from imagebatch.outputs.decisions import Decisions
+from imagebatch.outputs.parts import StoredTable
+from imagebatch.outputs.publishing import Hold, hold, mark_night
+from imagebatch.outputs.roots import Roots
+from imagebatch.outputs.runs import Output, Run, is_same_folder
+from imagebatch.report.page import Page
+from imagebatch.storage import names
+from imagebatch.storage.rows import PHOTO_SCHEMA
+from imagebatch.storage.urls import absolute
+
+
+def run_stage(stage: Stage, job: Job) -> Run:
+    """Run a stage and publish it. A plan gives a `Run` with counts alone, and a sample one that is not published."""
+    return _Night([stage], [absolute(job.output)], job, None).run()[0]
+
+
+def run_stages(stages: Sequence[Stage], job: Job) -> list[Run]:
+    """Run each stage on the one before, in a folder of its name, and publish all of them or none."""
+    folder = absolute(job.output)
+    return _Night(stages, [f"{folder}/{stage.name}" for stage in stages], job, folder).run()
+
+
+class _Night:
+    def __init__(self, stages: Sequence[Stage], urls: Sequence[str], job: Job, folder: str | None) -> None:
+        self.job, self.storage, self.folder = job, job.storage, folder
+        self.outputs = [Output(job.storage, url) for url in urls]
+        self.stages = [_with_root(stage, output, bool(job.run.sample)) for stage, output in zip(stages, self.outputs)]
+
+    def run(self) -> list[Run]:
+        with plain_errors():
+            given = self._checked_input()
+            if self.job.run.plan:
+                return self._plan(given)
+            with hold(self.outputs) as held:
+                # Changes are to whatever is published now that no other run can alter it.
+                return self._publish(self._checked_input() if self.job.run.changes else given, held)
+
+    def _checked_input(self) -> Input:
+        """Refuse what can be refused before anything is written."""
+        for output in self.outputs:
+            self.storage.check_writable_safely(output.url)
+            output.check_is_free()
+        given = open_input(self.stages[0], self.job, self._previous(self.stages[0], self.outputs[0]))
+        for stage in self.stages:
+            _check_carry(stage, given.carry)
+        written = [*(output.url for output in self.outputs), *filter(None, [self.folder])]
+        if any(is_same_folder(given.url, url) for url in written):
+            raise BadInput("the output cannot be the source folder itself; use a folder inside it or beside it")
+        return given
+
+    def _previous(self, stage: Stage, output: Output) -> Run | None:
+        previous = output.latest()
+        if previous and previous.stage != stage.name:
+            raise BadInput(f"{output.url} holds the {previous.stage} stage; give the {stage.name} stage its own folder")
+        return previous
+
+    def _stage_runs(self) -> list[StageRun]:
+        runs = [
+            StageRun(
+                stage,
+                self.job,
+                output,
+                self._previous(stage, output),
+                Decisions.tonight(output, self.job.run.overrides),
+            )
+            for stage, output in zip(self.stages, self.outputs)
+        ]
+        _share_ties(runs)
+        runs[0].distrusted = frozenset(image_id for run in runs[1:] for image_id in self._changed_ids(run.previous))
+        return runs
+
+    def _changed_ids(self, run: Run | None) -> list[str]:
+        """The photos whose bytes a later stage found changed last night. Their source may not have said so."""
+        if run is None or Status.CHANGED not in run.record["counts"]["failures"]:
+            return []
+        with Workers(self.job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers:
+            manifest, is_changed = (
+                StoredTable.at(self.storage, run.manifest),
+                pc.field("status") == Status.CHANGED.value,
+            )
+            rows = read_all(workers, manifest, lambda piece: piece.filter(is_changed), ["image_id", "status"])
+            return rows.collect(pa.schema([PHOTO_SCHEMA.field("image_id")]))["image_id"].to_pylist()
+
+    def _input_after(self, earlier: Run, earlier_stage: Stage, stage: Stage) -> Input:
+        if stage.follows:
+            return manifest_input(earlier, stage, self.storage)
+        return offered_input(earlier, f"{earlier.url}/{earlier_stage.columns.offered}", self.storage)
+
+    def _plan(self, given: Input) -> list[Run]:
+        """A later stage is planned on the published run of the one before, with a bound on what tonight's may add."""
+        runs = self._stage_runs()
+        plans = [runs[0].plan(given)]
+        for earlier, run in pairwise(runs):
+            last, before = earlier.previous, plans[-1]
+            plan = run.plan(self._input_after(last, earlier.stage, run.stage)) if last else {}
+            upstream = sum(before.get(name, 0) for name in ("rows_to_compute", "rows_to_remove", "more_photos_at_most"))
+            all_rows = plans[0]["rows_to_compute"] + plans[0]["rows_to_keep"]
+            is_set_up_anew = last is None or last.record.get("setup") != earlier.setup()
+            more = all_rows if is_set_up_anew else min(upstream * earlier.stage.reach, all_rows)
+            plans.append(plan | {"more_photos_at_most": more})
+        return [Run(run.output.url, {"stage": run.stage.name, "plan": plan}) for run, plan in zip(runs, plans)]
+
+    def _publish(self, given: Input, held: Hold) -> list[Run]:
+        stage_runs, name, is_trial = self._stage_runs(), names.new_run_name(), bool(self.job.run.sample)
+        if self.folder:
+            mark_night(self.storage, self.folder, [stage.name for stage in self.stages])
+        for stage_run in stage_runs:
+            self._prepare(stage_run)
+        try:
+            pages = self._write(stage_runs, given, name)
+            write_reports(self.job, pages, [stage_run.previous for stage_run in stage_runs])
+            for page in pages:
+                page.run.save(self.storage)
+        except Exception:
+            for stage_run in stage_runs:
+                with suppress(Problem):  # the finished work stays in the journal
+                    removal.remove_run(self.storage, f"{stage_run.output.path(names.RUNS)}/{name}")
+            raise
+        if not is_trial:
+            held.publish({output.url: name for output in self.outputs}, self.folder)
+        for stage_run in stage_runs:
+            with suppress(StorageFault):  # the run is published; the next one can clear what is left
+                removal.clear_journal(self.storage, stage_run.output.url)
+        return [page.run for page in pages]
+
+    def _prepare(self, run: StageRun) -> None:
+        run.output.mark()
+        if self.job.run.sample:
+            run.output, run.previous = run.output.trial, None
+            if self.storage.find(run.output.path(names.LATEST)):
+                raise BadInput(
+                    f"a trial goes into {run.output.url}, which holds a published run; pass another --output"
+                )
+            run.output.check_is_free()
+            removal.clear_trial(self.storage, run.output.url)
+            run.output.mark()
+        if run.stage.destination and run.stage.destination.root:
+            self.storage.check_writable_safely(run.stage.destination.root)
+            Roots(run.output).claim(run.stage.destination.root, self.job.run.take_over)
+
+    def _write(self, stage_runs: list[StageRun], given: Input, name: str) -> list[Page]:
+        pages: list[Page] = []
+        self._save_decisions(stage_runs)  # a ban counts from when it is given, even if the night then fails
+        try:
+            for earlier, run in zip([None, *stage_runs], stage_runs):
+                pages.append(
+                    run.write(self._input_after(pages[-1].run, earlier.stage, run.stage) if earlier else given, name)
+                )
+                _share_ties(stage_runs)
+        except Exception:
+            with suppress(Problem):
+                self._save_decisions(stage_runs)
+            raise
+        self._save_decisions(stage_runs)
+        return pages
+
+    def _save_decisions(self, stage_runs: list[StageRun]) -> None:
+        for run in [] if self.job.run.sample else stage_runs:
+            run.save_decisions()
+
+
+def _share_ties(runs: Sequence[StageRun]) -> None:
+    """What one stage has learned of an edit's pictures holds for all."""
+    if len(runs) > 1:
+        ties = pa.concat_tables([run.decisions.overrides.ties for run in runs])
+        for run in runs:
+            run.decisions = run.decisions.with_ties(ties)
+
+
+def _with_root(stage: Stage, output: Output, is_trial: bool) -> Stage:
+    """A trial leaves the public root alone."""
+    destination = stage.destination
+    if destination is None or destination.root is None:
+        return stage
+    if is_trial:
+        return replace(stage, destination=replace(destination, root=output.trial.path(names.FILES), base_url=""))
+    return replace(stage, destination=replace(destination, root=absolute(destination.root or output.path(names.FILES))))
+
+
+def _check_carry(stage: Stage, carry: Collection[str]) -> None:
+    columns = stage.columns
+    taken = {*PHOTO_SCHEMA.names, *columns.own.names, columns.scope}
+    taken |= {REUSED.name, AGE.name, DELETED, ORDER, *(columns.files or ())}
+    if clash := next((name for name in carry if name.lower() in taken), None):
+        raise BadInput(f"cannot carry {clash!r}: the {stage.name} manifest has a column of that name")

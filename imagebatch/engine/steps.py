@@ -1,0 +1,169 @@
+"""The steps that run once for each bucket of a manifest: tie, plan, enter and write."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.arrow import among, conform, mask, only_where, positions, run_starts, with_columns
+from imagebatch.engine.workers import Made, Note, Parcel, Read
+from imagebatch.manifest.columns import REUSED
+from imagebatch.manifest.edits import Marks, Overrides
+from imagebatch.manifest.photos import DELETED, KIND, ORDER, apply_changes, one_row_each
+from imagebatch.manifest.reuse import AGE, Retries, Reuse, deciding_columns, is_settled
+from imagebatch.manifest.stage import Stage
+from imagebatch.manifest.ties import tie
+from imagebatch.storage.fetch import is_gone
+from imagebatch.storage.overlap import overlapped
+from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import PLACE_IN_SHARD
+
+TIED, TO_READ, REQUESTS, ENTRIES, ROWS = "tied", "to_read", "requests", "entries", "rows"
+TURN = "turn"  # of a request that can wait: the lower go first. Urgent ones have -1
+
+
+class Planned(NamedTuple):
+    """What one bucket needs."""
+
+    bucket: int
+    counts: Counter[str]  # of rows and files
+    urgent_photos: int
+    patient_photos: int  # which only a new recipe sends back
+    patient_rows: int
+    photo_bytes: int
+    shard_places: int
+
+
+class Assembled(NamedTuple):
+    """A bucket's rows, with `reused` beside the stored columns."""
+
+    rows: pa.Table
+    previous: pa.Table
+    listed_ids: pa.ChunkedArray  # those of forgotten photos too
+    settled: pa.Table  # further rows, which stand just as the last run left them
+
+
+@dataclass(frozen=True)
+class Steps:
+    stage: Stage
+    storage: Storage
+    input_schema: pa.Schema
+    buckets: int
+    overrides: Overrides
+    retries: Retries
+    is_changes: bool = False
+    may_settle: bool = False  # the changes are all that differs from the last run
+    checks_files: bool = False
+
+    @property
+    def photo_schema(self) -> pa.Schema:
+        return pa.schema([column for column in self.input_schema if column.name not in (DELETED, ORDER)])
+
+    @property
+    def manifest_schema(self) -> pa.Schema:
+        return self.stage.columns.stored(pa.schema([column for column in self.photo_schema if column.name != KIND]))
+
+    @property
+    def row_schema(self) -> pa.Schema:
+        return pa.schema([*self.manifest_schema, REUSED])
+
+    def tie(self, bucket: int, given: Read, previous: Read) -> Made:
+        framing = self.stage.columns.framing
+        photos, last, _ = self._photos(given(), previous(self._deciding(framing or ())))
+        ties, to_read = tie(self.overrides.untied(), photos, last, framing)
+        return Parcel(TIED, ties), Parcel(TO_READ, to_read)
+
+    def plan(self, bucket: int, given: Read, previous: Read, newer: Read) -> Made:
+        photos, last, settled = self._photos(given(), previous(self._deciding([self.stage.columns.scope])))
+        reuse = Reuse(self.stage, photos, last, newer(self._deciding([AGE.name])), self.overrides, self.retries)
+        lost_files = self._lost_files(reuse) if self.checks_files else np.zeros(len(reuse.rows), bool)
+        is_missing = reuse.is_missing(lost_files)
+        kept_rows = reuse.rows.select(self.stage.columns.keys).filter(~reuse.marks.forgotten)
+        counts = Counter(
+            rows=len(kept_rows) + int(settled.sum()),
+            rows_to_compute=int(is_missing.sum()),
+            rows_to_remove=positions(last, kept_rows, self.stage.columns.keys).null_count,
+            files_missing=int(lost_files.sum()),
+        )
+        if not is_missing.any():
+            yield Note(Planned(bucket, counts, 0, 0, 0, 0, 0))
+            return
+        requests = reuse.requests(lost_files)
+        is_first, is_urgent = run_starts(requests["image_id"]), mask(requests["is_urgent"])
+        nth_patient = (is_first & ~is_urgent).cumsum() - 1
+        yield Parcel(
+            REQUESTS, with_columns(requests, {TURN: np.where(is_urgent, -1, nth_patient * self.buckets + bucket)})
+        )
+        uris = requests["uri"].filter(is_first)
+        yield Note(
+            Planned(
+                bucket,
+                counts,
+                urgent_photos=int((is_first & is_urgent).sum()),
+                patient_photos=int((is_first & ~is_urgent).sum()),
+                patient_rows=int(
+                    (is_missing & among(reuse.rows["image_id"], requests["image_id"].filter(~is_urgent))).sum()
+                ),
+                photo_bytes=pc.sum(requests["size"].filter(is_first)).as_py() or 0,
+                shard_places=pc.count_distinct(
+                    places(uris.filter(pc.match_substring_regex(uris, PLACE_IN_SHARD)))
+                ).as_py(),
+            )
+        )
+
+    def enter(self, bucket: int, given: Read, previous: Read, newer: Read) -> Made:
+        assert self.stage.comparison
+        photos, last, _ = self._photos(given(), previous())
+        rows, marks = Reuse(self.stage, photos, last, newer(), self.overrides, self.retries).filled()
+        yield Parcel(ENTRIES, self.stage.comparison.entries(rows, marks, last))
+
+    def assemble(self, given: Read, previous: Read, newer: Read, verdicts: Read) -> Assembled:
+        everything = previous()
+        photos, last, settled = self._photos(given(), everything)
+        rows, marks = Reuse(self.stage, photos, last, newer(), self.overrides, self.retries).filled()
+        rows = self._finished(rows, marks, verdicts())
+        return Assembled(conform(rows, self.row_schema), last, photos["image_id"], everything.filter(settled))
+
+    def hand_on(self, bucket: int, **feeds: Read) -> Made:
+        yield Parcel(ROWS, self.assemble(**feeds).rows)
+
+    def _deciding(self, more: Collection[str]) -> set[str]:
+        """The columns of earlier rows that a step must read."""
+        return {*deciding_columns(self.stage.columns), *more, *(self.photo_schema.names if self.is_changes else ())}
+
+    def _photos(self, given: pa.Table, previous: pa.Table) -> tuple[pa.Table, pa.Table, np.ndarray]:
+        """The input's rows and the last run's that need a look, and which of the last run's rows do not."""
+        settled = np.zeros(len(previous), bool)
+        if self.stage.follows:
+            return given.sort_by([(key, "ascending") for key in self.stage.columns.keys]), previous, settled
+        if not self.is_changes:
+            return one_row_each(given), previous, settled
+        if self.may_settle:
+            settled = is_settled(previous, self.stage, given["image_id"], self.overrides)
+            previous = previous.filter(~settled)
+        return apply_changes(given, previous, self.photo_schema), previous, settled
+
+    def _lost_files(self, reuse: Reuse) -> np.ndarray:
+        uris = reuse.held_files().to_pylist()
+        return np.fromiter(
+            overlapped(lambda uri: uri is not None and is_gone(self.storage, uri), uris), bool, len(uris)
+        )
+
+    def _finished(self, rows: pa.Table, marks: Marks, verdicts: pa.Table) -> pa.Table:
+        columns, destination = self.stage.columns, self.stage.destination
+        if self.stage.comparison:
+            found = verdicts.drop_columns(list(columns.keys)).take(positions(rows, verdicts, columns.keys))
+            rows = with_columns(rows, dict(zip(found.schema.names, found.columns)))
+        if columns.files and destination and destination.root and destination.base_url:
+            urls = pc.binary_join_element_wise(destination.base_url.rstrip("/"), rows[columns.files.name], "/")
+            rows = with_columns(rows, {columns.files.url: only_where(self.stage.is_in_place(rows), urls)})
+        return self.stage.finish(rows, marks)
+
+
+def places(uris: pa.ChunkedArray) -> pa.ChunkedArray:
+    """What one worker should read: a file, a row group, or a stretch of a tar file."""
+    return pc.replace_substring_regex(uris, PLACE_IN_SHARD, "")

@@ -1,0 +1,308 @@
+"""Running a step of the work as Spark tasks, one for each group of rows.
+
+The logic is all on Arrow tables, which travel between steps as parcels of bytes. Spark places the tasks, retries them
+and shuffles the parcels, but never converts a row. A small run does its bookkeeping on the driver, where it takes
+less time than starting one task, and uses Spark only for photos.
+"""
+
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from imagebatch import arrow
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+PARCEL_BYTES = 8 << 20
+NOTE = "note"  # the name on a parcel that holds a note
+# Parcels as Spark's rows: as a step leaves them, and on their way to a group.
+_SENT = pa.schema([("name", pa.string()), ("rows", pa.int64()), ("body", pa.binary())])
+_SENT_DDL = "name string, rows long, body binary"
+_ADDRESSED = pa.schema([("name", pa.string()), ("group", pa.int64()), ("key", pa.int64()), ("body", pa.binary())])
+_ADDRESSED_DDL = "name string, group long, key long, body binary"
+
+
+class Parcel(NamedTuple):
+    """Rows that a task hands on to later steps."""
+
+    name: str
+    table: pa.Table
+
+
+class Note(NamedTuple):
+    """Something small that a task tells the driver."""
+
+    value: Any
+
+
+Made = Iterable[Parcel | Note]
+Route = Callable[[pa.Table], np.ndarray]  # each row's group; a negative one drops the row
+Read = Callable[..., pa.Table]  # gives a group's rows; it takes the columns wanted, or nothing for all
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What earlier steps made under one name: tables on the driver, parcels in Spark, or both."""
+
+    held: tuple[pa.Table, ...] = ()
+    frames: tuple["DataFrame", ...] = ()
+    count: int = 0
+
+    def __add__(self, other: "Rows") -> "Rows":
+        return Rows(self.held + other.held, self.frames + other.frames, self.count + other.count)
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Rows":
+        return cls((table,), (), len(table))
+
+    def collect(self, schema: pa.Schema) -> pa.Table:
+        parcels = (row.body for frame in self.frames for row in frame.select("body").collect())
+        return arrow.stacked([*self.held, *map(arrow.from_bytes, parcels)], schema)
+
+
+class Done(NamedTuple):
+    rows: defaultdict[str, Rows]
+    notes: list[Any]
+
+
+class Stored(Protocol):
+    """Rows that each task can read for itself."""
+
+    def read(self, group: int, columns: Collection[str] | None = None) -> pa.Table: ...
+
+
+class Routed(NamedTuple):
+    """Rows that must be sent to their groups' tasks."""
+
+    rows: Rows
+    route: Route
+    schema: pa.Schema | None = None  # needed where a group may get no row
+
+
+Feed = Stored | Routed
+
+
+@dataclass
+class _Delivered:
+    schema: pa.Schema | None
+    tables: defaultdict[int, list[pa.Table]] = field(default_factory=lambda: defaultdict(list))
+
+    def read(self, group: int, columns: Collection[str] | None = None) -> pa.Table:
+        tables = self.tables[group]
+        schema = self.schema or (tables[0].schema if tables else pa.schema([]))
+        return arrow.stacked(tables, arrow.narrowed(schema, columns))
+
+
+class Workers:
+    """Use it in a `with` block, which frees what Spark holds for its steps."""
+
+    def __init__(self, session: Callable[[], "SparkSession"], is_small: bool = False) -> None:
+        self.session, self.is_small = session, is_small
+        self._kept: list[DataFrame] = []
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is None or issubclass(kind, Exception):  # after Ctrl-C, the JVM may be gone
+            while self._kept:
+                self._kept.pop().unpersist()
+
+    def cores(self, reads_photos: bool = False) -> int:
+        from imagebatch.engine.session import cores
+
+        return 1 if self.is_small and not reads_photos else cores(self.session())
+
+    def run(self, task: Callable[..., Made], groups: int, reads_photos: bool = False, **feeds: Feed) -> Done:
+        """Call `task(group, name=read, ...)` for each group, with a `Read` of that group's rows of each feed."""
+        direct: dict[str, Stored] = {}
+        in_spark: dict[str, Routed] = {}
+        for name, feed in feeds.items():
+            direct[name] = _deliver(feed) if isinstance(feed, Routed) else feed
+            in_spark |= {name: feed} if isinstance(feed, Routed) and feed.rows.frames else {}
+        if not groups or (self.is_small and not reads_photos and not in_spark):
+            return _gathered(item for group in range(groups) for item in _call(task, group, direct))
+
+        def run_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            yield from _packed(item for group in _receive(batches, direct) for item in _call(task, group, direct))
+
+        return self._finish(self._addressed(groups, in_spark).mapInArrow(run_groups, _SENT_DDL))  # type: ignore[arg-type]
+
+    def each(self, task: Callable[[pa.Table], Made], rows: Rows) -> Done:
+        """Call `task` on each piece of some rows, where it lies."""
+        here = _gathered(item for table in rows.held for item in task(table))
+        if not rows.frames:
+            return here
+        there = self.from_frame(_union(rows.frames), lambda batch: (i for t in _tables(batch) for i in task(t)))
+        for name, more in here.rows.items():
+            there.rows[name] += more
+        return Done(there.rows, here.notes + there.notes)
+
+    def from_frame(self, frame: "DataFrame", task: Callable[[pa.RecordBatch], Made]) -> Done:
+        """Call `task` on each batch of a DataFrame."""
+
+        def run_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            return _packed(item for batch in batches for item in task(batch))
+
+        return self._finish(frame.mapInArrow(run_batches, _SENT_DDL))  # type: ignore[arg-type]
+
+    def to_frame(self, rows: Rows, schema: pa.Schema) -> "DataFrame":
+        """The last step's rows as a DataFrame. They stay cached after the `with` block."""
+        from imagebatch.engine.session import spark_schemas
+
+        struct, exact = spark_schemas(schema)
+
+        def unpack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for table in (table for batch in batches for table in _tables(batch)):
+                yield from arrow.conform(table, exact).to_batches()
+
+        assert not rows.held
+        if not rows.frames:
+            return self.session().createDataFrame([], struct)
+        self._kept.pop()
+        return _union(rows.frames).mapInArrow(unpack, struct)  # type: ignore[arg-type]
+
+    def _addressed(self, groups: int, feeds: Mapping[str, Routed]) -> "DataFrame":
+        """A partition for each group, with its parcels and an empty one, so that its task runs even with no rows."""
+        spark = self.session()
+        if not feeds:
+            return spark.range(0, groups, 1, groups).selectExpr("id AS group")
+        keys = _partition_keys(spark, groups)
+
+        def address(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for name, body in zip(batch["name"].to_pylist(), batch["body"]):
+                    parts = _split(arrow.from_bytes(body.as_py()), routes[name]) if name else _empty_parcels(groups)
+                    addressed = [
+                        {"name": name, "group": group, "key": keys[group], "body": arrow.to_bytes(part)}
+                        for group, part in parts
+                    ]
+                    yield pa.RecordBatch.from_pylist(addressed, _ADDRESSED)
+
+        routes = {name: feed.route for name, feed in feeds.items()}
+        named = [_union(feed.rows.frames).selectExpr(f"'{name}' AS name", "body") for name, feed in feeds.items()]
+        start = spark.range(0, 1, 1, 1).selectExpr("'' AS name", "CAST(NULL AS binary) AS body")
+        return _union([*named, start]).mapInArrow(address, _ADDRESSED_DDL).repartition(groups, "key")  # type: ignore[arg-type]
+
+    def _finish(self, sent: "DataFrame") -> Done:
+        from pyspark import StorageLevel
+
+        if self.is_small:
+            return _gathered(_unpacked(row.name, row.body) for row in sent.collect())
+        self._kept.append(sent := sent.persist(StorageLevel.DISK_ONLY))
+        counts: Counter[str] = Counter()
+        notes = []
+        for row in sent.selectExpr("name", "rows", f"IF(name = '{NOTE}', body, NULL) AS note").collect():
+            if row.name == NOTE:
+                notes.append(pickle.loads(row.note))
+            else:
+                counts[row.name] += row.rows
+        rows = {name: Rows((), (sent.where(f"name = '{name}'"),), count) for name, count in counts.items()}
+        return Done(defaultdict(Rows, rows), notes)
+
+
+def _call(task: Callable[..., Made], group: int, feeds: Mapping[str, Stored]) -> Made:
+    return task(group, **{name: partial(feed.read, group) for name, feed in feeds.items()})
+
+
+def _deliver(feed: Routed) -> _Delivered:
+    delivered = _Delivered(feed.schema)
+    for table in feed.rows.held:
+        for group, part in _split(table, feed.route):
+            delivered.tables[group].append(part)
+    return delivered
+
+
+def _receive(batches: Iterator[pa.RecordBatch], feeds: Mapping[str, Any]) -> list[int]:
+    """Add a task's parcels to its feeds, and give the groups that it must run."""
+    groups = set()
+    for parcel in (parcel for batch in batches for parcel in batch.to_pylist()):
+        groups.add(parcel["group"])
+        if parcel.get("name"):
+            feeds[parcel["name"]].tables[parcel["group"]].append(arrow.from_bytes(parcel["body"]))
+    return sorted(groups)
+
+
+def _split(table: pa.Table, route: Route) -> Iterator[tuple[int, pa.Table]]:
+    groups = route(table)
+    order = np.argsort(groups, kind="stable")
+    numbers, starts = np.unique(groups[order], return_index=True)
+    for group, rows in zip(numbers.tolist(), np.split(order, starts[1:])):
+        if group >= 0:
+            yield group, table if len(rows) == len(table) else table.take(rows)
+
+
+def _empty_parcels(groups: int) -> Iterator[tuple[int, pa.Table]]:
+    return ((group, pa.table({})) for group in range(groups))
+
+
+def _packed(made: Made) -> Iterator[pa.RecordBatch]:
+    """What tasks made, as Spark's rows. Small tables are joined and large ones cut, to about one size."""
+    waiting: defaultdict[str, list[pa.Table]] = defaultdict(list)
+    sizes: Counter[str] = Counter()
+
+    def sent(name: str, rows: int, body: bytes) -> pa.RecordBatch:
+        return pa.RecordBatch.from_pylist([{"name": name, "rows": rows, "body": body}], _SENT)
+
+    def flush(name: str) -> Iterator[pa.RecordBatch]:
+        table = pa.concat_tables(waiting.pop(name))
+        step = max(len(table) * 2 * PARCEL_BYTES // max(sizes.pop(name), 1), 1)
+        for start in range(0, len(table), step):
+            piece = table.slice(start, step).combine_chunks()
+            yield sent(name, len(piece), arrow.to_bytes(piece))
+
+    for item in made:
+        if isinstance(item, Note):
+            yield sent(NOTE, 0, pickle.dumps(item.value))
+        elif len(item.table):
+            waiting[item.name].append(item.table)
+            sizes[item.name] += item.table.nbytes
+            if sizes[item.name] >= PARCEL_BYTES:
+                yield from flush(item.name)
+    for name in list(waiting):
+        yield from flush(name)
+
+
+def _unpacked(name: str, body: bytes) -> Parcel | Note:
+    return Note(pickle.loads(body)) if name == NOTE else Parcel(name, arrow.from_bytes(body))
+
+
+def _tables(batch: pa.RecordBatch) -> Iterator[pa.Table]:
+    return (arrow.from_bytes(body.as_py()) for body in batch["body"])
+
+
+def _gathered(made: Made) -> Done:
+    done = Done(defaultdict(Rows), [])
+    for item in made:
+        if isinstance(item, Note):
+            done.notes.append(item.value)
+        elif len(item.table):
+            done.rows[item.name] += Rows.of(item.table)
+    return done
+
+
+def _union(frames: Iterable["DataFrame"]) -> "DataFrame":
+    first, *others = frames
+    for frame in others:
+        first = first.union(frame)
+    return first
+
+
+_KEYS: dict[int, list[int]] = {1: [0]}
+
+
+def _partition_keys(spark: "SparkSession", groups: int) -> list[int]:
+    """For each group, a number that Spark hashes to a partition of its own. The groups' own numbers would collide."""
+    if groups not in _KEYS:
+        tries = 30 * groups  # the chance that a partition gets none is e to the minus 30
+        hashed = spark.range(0, tries, 1, 1).selectExpr("id", f"pmod(hash(id), {groups}) AS place")
+        found = {row[0]: row[1] for row in hashed.groupBy("place").min("id").collect()}
+        _KEYS[groups] = [found.get(group, 0) for group in range(groups)]
+    return _KEYS[groups]

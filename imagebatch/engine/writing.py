@@ -1,0 +1,142 @@
+"""The last step of a run: each bucket's files, and the counts and samples of them all."""
+
+import math
+import pickle
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.arrow import among, conform, run_starts, same, with_columns
+from imagebatch.engine.steps import Assembled, Steps
+from imagebatch.engine.workers import Made, Parcel, Read, Routed, Rows, Workers
+from imagebatch.errors import NOT_FAILURES, Status
+from imagebatch.manifest.changes import changes
+from imagebatch.manifest.columns import REUSED
+from imagebatch.outputs.parts import StoredTable, parquet_bytes, part_url
+from imagebatch.outputs.runs import Run
+from imagebatch.report.survey import Summary, Survey, count, value_counts
+
+SUMMARIES = "summaries"
+SUMMARIES_A_TASK = 64
+_SUMMARY = pa.schema([("number", pa.int64()), ("summary", pa.binary())])
+
+
+@dataclass(frozen=True)
+class Writer:
+    steps: Steps
+    run: Run
+    last: StoredTable | None  # the last manifest, if its files can serve as they are
+
+    @property
+    def survey(self) -> Survey:
+        return Survey(self.steps.stage.display)
+
+    def task(self, bucket: int, **feeds: Read) -> Made:
+        stage, storage = self.steps.stage, self.steps.storage
+        made = self.steps.assemble(**feeds)
+        stored = conform(made.rows, self.steps.manifest_schema)
+        is_unchanged = stored.equals(made.previous)
+        changed = changes(*((stored[:0], stored[:0]) if is_unchanged else (stored, made.previous)), stage.columns)
+        if is_unchanged and self.last:
+            content = storage.read(self.last.files[bucket])
+        else:
+            content = parquet_bytes(pa.concat_tables([made.settled, stored]))
+        storage.write(part_url(self.run.manifest, bucket), content)
+
+        settled = with_columns(made.settled, {REUSED.name: pa.repeat(True, len(made.settled))})
+        rows = pa.concat_tables([conform(settled, made.rows.schema), made.rows])
+        counts = self._counts(rows, made) + value_counts(changed["change"])
+        tables = {self.run.changes: changed}
+        if stage.columns.offered:
+            tables[f"{self.run.url}/{stage.columns.offered}"] = offered = stage.offer(conform(rows, stored.schema))
+            counts["offered", "rows"] = len(offered)
+        for folder, table in tables.items():
+            if len(table) or bucket == 0:  # readers need one file to learn the columns from
+                storage.write(part_url(folder, bucket), parquet_bytes(table))
+        yield _parcel(bucket, self.survey.of(counts, rows, changed))
+
+    def _counts(self, rows: pa.Table, made: Assembled) -> Counter[Any]:
+        """Those that go into the run's record have a name, and those for the guards a pair of names."""
+        stage, scope = self.steps.stage, self.steps.stage.columns.scope
+        photos = _one_row_a_photo(rows)
+        counts = value_counts(photos["status"], "status") + stage.display.tally(rows)
+        counts.update(
+            rows=len(rows),
+            stale=count(photos["stale"]),
+            rows_reused=count(rows[REUSED.name]),
+            rows_computed=count(pc.invert(rows[REUSED.name])),
+        )
+        counts["overrides", "matched"] = self.steps.overrides.count_matched(made.rows, scope)
+
+        old_ids, new_ids = (_photo_ids(table) for table in (made.previous, made.rows))
+        counts["photos", "before"] = len(old_ids) + int(run_starts(made.settled["image_id"]).sum())
+        counts["photos", "lost"] = int((~among(old_ids, made.listed_ids)).sum())
+        counts["photos", "gained"] = int((~among(new_ids, old_ids)).sum())
+        if stage.columns.is_result_scoped:
+            counts += value_counts(made.previous[scope], "scope before") + value_counts(rows[scope], "scope now")
+        return counts
+
+
+def _photo_ids(rows: pa.Table) -> pa.Array:
+    return pc.unique(rows["image_id"].filter(~same(rows["status"], Status.NOT_A_PHOTO.value)))
+
+
+def _one_row_a_photo(rows: pa.Table) -> pa.Table:
+    """A photo counts as failed if any of its rows has."""
+    outcomes, is_first = rows.select(["status", "stale"]), run_starts(rows["image_id"])
+    shown, failed = np.flatnonzero(is_first), np.flatnonzero(~among(rows["status"], NOT_FAILURES))
+    shown[is_first.cumsum()[failed] - 1] = failed
+    return outcomes.take(shown)
+
+
+def merge_summaries(workers: Workers, summaries: Rows, survey: Survey) -> Summary:
+    """In rounds, so that no task, nor the driver, gets more than a few."""
+    while summaries.count > SUMMARIES_A_TASK:
+        groups = math.ceil(summaries.count / SUMMARIES_A_TASK)
+        feed = Routed(summaries, lambda table: table["number"].to_numpy() // SUMMARIES_A_TASK, _SUMMARY)
+        summaries = workers.run(partial(_merge_task, survey), groups, summaries=feed).rows[SUMMARIES]
+    return _merged(survey, summaries.collect(_SUMMARY))
+
+
+def _merge_task(survey: Survey, group: int, summaries: Read) -> Iterable[Parcel]:
+    return [_parcel(group, _merged(survey, summaries()))]
+
+
+def _merged(survey: Survey, summaries: pa.Table) -> Summary:
+    return reduce(survey.merge, (pickle.loads(cell.as_py()) for cell in summaries["summary"]))
+
+
+def _parcel(number: int, summary: Summary) -> Parcel:
+    return Parcel(SUMMARIES, pa.table([[number], [pickle.dumps(summary)]], schema=_SUMMARY))
+
+
+def named_counts(counts: Counter[Any], kind: str) -> dict[str, int]:
+    """Those of a summary's counts whose key is a pair that starts with `kind`."""
+    return {key[1]: number for key, number in sorted(counts.items(), key=str) if key[:1] == (kind,)}
+
+
+def record_counts(counts: Counter[Any], other_files: int, edits: int) -> dict[str, Any]:
+    """The counts of `run.json`."""
+    statuses = named_counts(counts, "status")
+    failures = {status: number for status, number in statuses.items() if status not in NOT_FAILURES}
+    not_photos = statuses.pop(Status.NOT_A_PHOTO, 0)
+    always = ("stale", "rows", "rows_reused", "rows_computed", "added", "changed", "removed")
+    return (
+        {
+            "photos": sum(statuses.values()),
+            "ok": statuses.get(Status.OK, 0),
+            "failed": sum(failures.values()),
+            "failures": failures,
+            "banned": statuses.get(Status.BANNED, 0),
+            "not_photos": not_photos + other_files,
+            "overrides_unmatched": edits - counts["overrides", "matched"],
+        }
+        | dict.fromkeys(always, 0)
+        | {key: number for key, number in sorted(counts.items(), key=str) if isinstance(key, str)}
+    )

@@ -1,0 +1,78 @@
+"""What a stage declares of its manifest. Reuse, changes, takedowns, pruning and `--carry` all read this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
+
+PICTURE = "picture_hash"  # of the photo's bytes: `version` says when to read a photo, and this says which it is
+REUSED = pa.field("reused", pa.bool_())  # counted, but not stored: a manifest does not depend on what came before
+OUTCOME = pa.schema(
+    [
+        (PICTURE, pa.string()),
+        ("photo_width", pa.int32()),
+        ("photo_height", pa.int32()),
+        ("status", pa.string()),
+        ("message", pa.string()),
+        ("stale", pa.bool_()),
+        ("recipe", pa.string()),
+    ]
+)
+BOX = [(name, pa.int32()) for name in "xywh"]
+NOTHING = pa.schema([])
+
+
+class FileColumns(NamedTuple):
+    """The columns that name a file which we made from the photo."""
+
+    name: str  # under the root
+    uri: str
+    url: str
+    content: str  # the bytes, which are stored only where there is no root
+
+
+class EditColumns(NamedTuple):
+    """The columns in which a row remembers the framing that it met."""
+
+    fingerprint: str
+    drawn_on: str
+
+
+@dataclass(frozen=True)
+class ManifestColumns:
+    stage: str  # also its folder in an output of several stages
+    scope: str  # the column that tells a photo's rows apart
+    results: pa.Schema  # what the analyser gives, and later runs reuse
+    watched: tuple[str, ...]  # a row has changed when one of these has
+    is_result_scoped: bool = False  # each of a photo's rows has a result of its own
+    derived: pa.Schema = NOTHING  # stored, and worked out anew by each run; the scope is one, unless the input has it
+    files: FileColumns | None = None
+    framing: EditColumns | None = None
+    original: str | None = None  # holds the id of the photo that this one is a copy of
+    offered: str | None = None  # the folder of a table that the stage offers to others as a source
+    # What a banned photo's row says in place of the usual, which is the status `banned` and no results.
+    when_banned: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def keys(self) -> tuple[str, str]:
+        return "image_id", self.scope
+
+    @property
+    def result_keys(self) -> tuple[str, ...]:
+        return self.keys if self.is_result_scoped else ("image_id",)
+
+    @property
+    def remembered(self) -> pa.Schema:
+        """A result, with all that is needed to tell whether it still holds."""
+        named = [(name, pa.string()) for name in (*self.result_keys, "uri", "version")]
+        return pa.schema([*named, *OUTCOME, *self.results])
+
+    @property
+    def own(self) -> pa.Schema:
+        """The stored columns that the stage adds to those of its input."""
+        return pa.schema([*OUTCOME, *self.results, *self.derived])
+
+    def stored(self, given: pa.Schema) -> pa.Schema:
+        """The manifest's columns, from those of the stage's input."""
+        return pa.schema([*(column for column in given if column.name not in self.own.names), *self.own])

@@ -1,0 +1,189 @@
+"""What people decided: boxes, focal points, pins, bans and takedowns. They meet a manifest's rows here alone.
+
+People name a photo by its id, but mean its picture. So an edit is tied to the picture that it first meets. A box,
+focal point or pin then holds for that picture only, and a ban or takedown follows it wherever it turns up.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.arrow import Column, among, conform, joined, mask, only_where, same, stacked, with_columns
+from imagebatch.hashing import fingerprint
+from imagebatch.manifest.framing import Action
+
+TABLE_COLUMNS = ("image_id", "action", "tag", "size", "x", "y", "w", "h", "version")  # as editors see them
+EDITS = pa.schema(
+    [
+        ("image_id", pa.string()),
+        ("action", pa.string()),
+        ("scope", pa.string()),  # a box's size, or a pin's or ban's tag; empty for all
+        ("numbers", pa.list_(pa.float64())),
+        ("version", pa.string()),
+        ("key", pa.string()),  # the same for as long as the edit is
+    ]
+)
+TIES = pa.schema([("key", pa.string()), ("picture", pa.string())])
+
+
+SCOPE_COLUMNS = {Action.BOX: "size", Action.PIN: "tag", Action.BAN: "tag"}
+
+
+class Edit(NamedTuple):
+    image_id: str
+    action: str
+    scope: str
+    numbers: tuple[float, ...]
+    version: str | None
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self)
+
+    def cells(self) -> list[str]:
+        """As a row of the editor's table."""
+        tag, size = (self.scope if SCOPE_COLUMNS.get(Action(self.action)) == name else "" for name in ("tag", "size"))
+        numbers = [f"{number:.10g}" for number in self.numbers] + [""] * (4 - len(self.numbers))
+        return [self.image_id, self.action, tag, size, *numbers, self.version or ""]
+
+
+FRAMING = pa.struct(
+    [("action", pa.string()), EDITS.field("numbers"), ("fingerprint", pa.string()), ("drawn_on", pa.string())]
+)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What the edits say of each of some rows."""
+
+    forgotten: np.ndarray
+    ban: Column  # the key of a ban on the whole photo, or null
+    tag_ban: Column  # the key of a ban in this row's tag, or null
+    pinned: np.ndarray
+    framing: Column  # of type FRAMING
+
+    @property
+    def banned(self) -> np.ndarray:
+        return mask(self.ban.is_valid())
+
+
+def edits_table(image_ids: Column, actions: Column, scopes: Column, numbers: Column, versions: Column) -> pa.Table:
+    as_text = pc.binary_join(numbers.cast(pa.list_(pa.string())), ",")
+    is_barring = among(actions, [Action.BAN, Action.FORGET])  # which no version ends
+    keys = joined(actions, scopes, image_ids, as_text, only_where(~is_barring, versions))
+    return pa.table([image_ids, actions, scopes, numbers, versions, keys], schema=EDITS)
+
+
+def takedowns_table(image_ids: Collection[str]) -> pa.Table:
+    ids = pa.array(list(image_ids), pa.string())
+    actions, scopes = pa.repeat(Action.FORGET.value, len(ids)), pa.repeat("", len(ids))
+    no_numbers = pa.array([[]], EDITS.field("numbers").type).take(np.zeros(len(ids), int))
+    return edits_table(ids, actions, scopes, no_numbers, pa.nulls(len(ids), pa.string()))
+
+
+def records(table: pa.Table) -> Iterator[Edit]:
+    for image_id, action, scope, numbers, version in zip(*(table[name].to_pylist() for name in Edit._fields)):
+        yield Edit(image_id, action, scope, tuple(numbers), version)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """The edits, at most one for an id, action and scope, and the pictures that they are tied to."""
+
+    edits: pa.Table = field(default_factory=EDITS.empty_table)
+    ties: pa.Table = field(default_factory=TIES.empty_table)
+
+    def of(self, *actions: Action) -> pa.Table:
+        return self.edits.filter(among(self.edits["action"], actions))
+
+    def by_editors(self) -> pa.Table:
+        return self.edits.filter(pc.field("action") != Action.FORGET.value)
+
+    def untied(self) -> pa.Table:
+        return self.edits.filter(~among(self.edits["key"], self.ties["key"]))
+
+    def with_ties(self, ties: pa.Table) -> "Overrides":
+        """These edits, with those of `ties` that concern them added to their own."""
+        both = stacked([self.ties, ties], TIES)
+        both = both.filter(among(both["key"], self.edits["key"])) if len(both) else both
+        return Overrides(self.edits, conform(both.group_by(TIES.names, use_threads=False).aggregate([]), TIES))
+
+    def barred_pictures(self, *actions: Action) -> pa.Table:
+        """The ties of the bans or takedowns that cover a whole photo."""
+        whole = self.of(*actions).filter(pc.field("scope") == "")
+        return self.ties.filter(among(self.ties["key"], whole["key"]))
+
+    def concerning(self, image_ids: Column, pictures: Column) -> "Overrides":
+        """Only the edits that name one of these ids or pictures, which makes each later look-up small."""
+        if not len(self.edits):
+            return self
+        tied = self.ties.filter(among(self.ties["picture"], pictures))
+        edits = self.edits.filter(among(self.edits["image_id"], image_ids) | among(self.edits["key"], tied["key"]))
+        return Overrides(edits, self.ties.filter(among(self.ties["key"], edits["key"])))
+
+    def marks(self, rows: pa.Table, pictures: Column) -> Marks:
+        """`rows` have an `image_id`, and a `tag` or a `size`. A picture is null where it is not known yet."""
+        near, image_ids = self.concerning(rows["image_id"], pictures), rows["image_id"]
+        absent = pa.nulls(len(rows), pa.string())
+        tags, sizes = (rows[name] if name in rows.schema.names else absent for name in ("tag", "size"))
+        return Marks(
+            forgotten=mask(near._barring(Action.FORGET, image_ids, pictures, "").is_valid()),
+            ban=near._barring(Action.BAN, image_ids, pictures, ""),
+            tag_ban=only_where(mask(tags.is_valid()), near._barring(Action.BAN, image_ids, pictures, tags)),
+            pinned=near._pinned(image_ids, pictures, tags) | near._pinned(image_ids, pictures, ""),
+            framing=near._framing(image_ids, sizes),
+        )
+
+    def count_matched(self, rows: pa.Table, scope: str) -> int:
+        """The editors' rows that name one of these: its photo and, if they have this kind of scope, that too."""
+        edits = self.by_editors()
+        if not len(edits):
+            return 0
+        edits = edits.filter(among(edits["image_id"], rows["image_id"]))
+        scoped_actions = [action for action, column in SCOPE_COLUMNS.items() if column == scope]
+        is_scoped = among(edits["action"], scoped_actions) & ~same(edits["scope"], "")
+        has_row = among(joined(edits["image_id"], edits["scope"]), joined(rows["image_id"], rows[scope]))
+        return int((has_row | ~is_scoped).sum())
+
+    def _with_pictures(self, *actions: Action) -> pa.Table:
+        """The edits of these kinds, each with the first picture that it is tied to."""
+        edits = self.of(*actions)
+        return with_columns(edits, {"picture": self.ties["picture"].take(pc.index_in(edits["key"], self.ties["key"]))})
+
+    def _barring(self, action: Action, image_ids: Column, pictures: Column, scopes: Column | str) -> Column:
+        """The key of the ban or takedown that names each row's id, or else its picture."""
+        edits = self.of(action)
+        by_id = edits["key"].take(_found(edits, image_ids, scopes))
+        ties = self.ties.filter(among(self.ties["key"], edits["key"]))
+        if not len(ties):
+            return by_id
+        tied_scopes = edits["scope"].take(pc.index_in(ties["key"], edits["key"]))
+        by_picture = pc.index_in(joined(pictures, scopes), joined(ties["picture"], tied_scopes))
+        return pc.coalesce(by_id, ties["key"].take(by_picture))
+
+    def _pinned(self, image_ids: Column, pictures: Column, scopes: Column | str) -> np.ndarray:
+        pins = self._with_pictures(Action.PIN)
+        found = _found(pins, image_ids, scopes)
+        is_unknown = mask(found.is_valid()) & mask(pictures.is_null())  # as in a run from before pictures were hashed
+        return same(pins["picture"].take(found), pictures) | is_unknown
+
+    def _framing(self, image_ids: Column, sizes: Column) -> Column:
+        """A box for the row's size, or else the photo's focal point."""
+        edits = self._with_pictures(Action.BOX, Action.FOCUS)
+        framings = [
+            {"action": edit.action, "numbers": edit.numbers, "fingerprint": edit.fingerprint, "drawn_on": drawn_on}
+            for edit, drawn_on in zip(records(edits), pc.coalesce(edits["picture"], edits["version"]).to_pylist())
+        ]
+        found = pc.coalesce(_found(edits, image_ids, sizes), _found(edits, image_ids, ""))
+        return pa.array(framings, FRAMING).take(only_where(mask(sizes.is_valid()), found))
+
+
+def _found(edits: pa.Table, image_ids: Column, scopes: Column | str) -> Column:
+    """For each row, the number of the edit that has its id and scope."""
+    if not len(edits):
+        return pa.nulls(len(image_ids), pa.int32())
+    return pc.index_in(joined(image_ids, scopes), joined(edits["image_id"], edits["scope"]))

@@ -1,0 +1,54 @@
+"""Finished work, written as it goes: what a killed run resumes from, and what progress is read from."""
+
+import re
+import time
+import uuid
+
+import pyarrow as pa
+
+from imagebatch.outputs.parts import parquet_bytes
+from imagebatch.outputs.runs import Output
+from imagebatch.storage import names
+from imagebatch.storage.urls import name_of
+
+# A task writes soon, so that progress shows, and then less often, so that a long one leaves few files.
+FIRST_SECONDS, MOST_SECONDS, SLOWING = 2.0, 30.0, 1.3
+MOST_BYTES = 32 << 20
+
+
+class Journal:
+    """One task's entries. A name holds the photos that the task has finished so far."""
+
+    def __init__(self, output: Output, run: str, task: int) -> None:
+        self.storage, self.prefix = output.storage, f"{output.path(names.JOURNAL)}/{run}_{task}"
+        self.fresh: list[pa.Table] = []
+        self.photos, self.written_at, self.seconds = 0, time.monotonic(), FIRST_SECONDS
+
+    def add(self, photos: int, results: pa.Table) -> None:
+        self.photos += photos
+        self.fresh += [results] if len(results) else []
+        if time.monotonic() - self.written_at > self.seconds or sum(table.nbytes for table in self.fresh) > MOST_BYTES:
+            self.write()
+
+    def write(self) -> None:
+        name = f"{self.prefix}_{self.photos}_{uuid.uuid4().hex[:8]}"
+        if self.fresh:
+            self.storage.write(f"{name}.parquet", parquet_bytes(pa.concat_tables(self.fresh)))
+        elif self.photos:
+            self.storage.write(f"{name}.done", b"")
+        self.fresh, self.written_at, self.seconds = [], time.monotonic(), min(self.seconds * SLOWING, MOST_SECONDS)
+
+
+def finished_work(output: Output) -> list[str]:
+    """The Parquet files, oldest run first."""
+    return [f"{output.path(names.JOURNAL)}/{entry[0]}" for entry in _entries(output) if entry["ending"] == "parquet"]
+
+
+def photos_done(output: Output, run: str) -> int:
+    counts = sorted((int(entry["photos"]), entry["task"]) for entry in _entries(output) if entry["run"] == run)
+    return sum({task: photos for photos, task in counts}.values())
+
+
+def _entries(output: Output) -> list[re.Match[str]]:
+    listed = sorted(name_of(entry.url) for entry in output.storage.scan(output.path(names.JOURNAL)))
+    return [entry for name in listed if (entry := names.JOURNAL_ENTRY.fullmatch(name))]

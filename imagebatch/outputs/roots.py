@@ -1,0 +1,146 @@
+"""The roots that hold an output's files, and which copy of the output owns each.
+
+A root inside the output moves and is copied with it. One outside is shared by every copy, but only one may write or
+delete there. The root says where its owner lies, and holds a token that the owner changes with every run. So an
+output that has merely moved has the token and no rival at the old place, and a backup lacks one or the other.
+"""
+
+import json
+import posixpath
+import uuid
+from dataclasses import asdict, dataclass, replace
+from enum import Enum, auto
+
+from imagebatch.errors import BadInput, StorageFault
+from imagebatch.outputs.lease import renewals_in
+from imagebatch.outputs.runs import Output, is_same_folder, read_json
+from imagebatch.storage import names
+from imagebatch.storage.urls import name_of, parent, resolve
+
+
+class Ownership(Enum):
+    OURS = auto()
+    UNCLAIMED = auto()  # by format 1, which named no owner: the first copy to run takes it
+    A_COPYS = auto()  # another copy of this output owns it
+    NOT_OURS = auto()  # it is gone, or another output's
+
+
+@dataclass(frozen=True)
+class Root:
+    location: str  # relative to the output, where it moves with it
+    known_as: tuple[str, ...] = ()  # each absolute location that manifests may give it
+    tokens: tuple[str, ...] = ()  # the one that we last put there, and the one before, in case that write failed
+
+
+@dataclass(frozen=True)
+class Owner:
+    location: str  # relative to the root, where they move together
+    token: str
+
+
+class Roots:
+    def __init__(self, output: Output) -> None:
+        self.output, self.storage = output, output.storage
+        stored = read_json(self.storage, output.path(names.ROOTS)) or []
+        self.roots = [self._from_format_1(entry) if isinstance(entry, str) else Root(**entry) for entry in stored]
+
+    def url_of(self, root: Root) -> str:
+        return resolve(root.location, self.output.url)
+
+    def with_ownership(self, *kinds: Ownership) -> list[str]:
+        return sorted({self.url_of(root) for root in self.roots if self._ownership(root) in kinds})
+
+    def moves(self) -> dict[str, str]:
+        """Where each root that has moved lies now, by the location that old manifests give."""
+        return {old: self.url_of(root) for root in self.roots for old in root.known_as if old != self.url_of(root)}
+
+    def claim(self, url: str, take_over: bool = False) -> None:
+        """Take a root for this output alone, since pruning deletes what our runs do not refer to."""
+        known = next((root for root in self.roots if is_same_folder(self.url_of(root), url)), None)
+        root = replace(known, location=self._relative(url)) if known else Root(self._relative(url))
+        if not self.storage.find(marker := f"{url}/{names.MARKER}"):
+            self.storage.write(marker, str(self.output.identity()).encode())
+        ownership, owner = self._ownership(root), self._owner(url)
+        if ownership == Ownership.NOT_OURS:
+            raise BadInput(f"{url} holds another output's files; use a root of its own, or delete {marker}")
+        if ownership == Ownership.A_COPYS and not take_over:
+            raise BadInput(self.whose(url) + "; give this one a root of its own, or pass --take-over")
+
+        token = uuid.uuid4().hex
+        tokens = (token, owner.token) if owner else (token,)
+        claimed = Root(root.location, tuple(dict.fromkeys([*root.known_as, url])), tokens)
+        self.roots = [*(other for other in self.roots if other is not known), claimed]
+        self.storage.write(self.output.path(names.ROOTS), json.dumps(list(map(asdict, self.roots)), indent=2).encode())
+        is_outside = root.location == url
+        here = self.output.url if is_outside else posixpath.relpath(f"/{self.output.url}", f"/{url}")
+        self.storage.write(f"{url}/{names.OWNER}", json.dumps(asdict(Owner(here, token))).encode())
+
+    def whose(self, url: str) -> str:
+        owner = self._owner(url)
+        return f"{url} belongs to another copy of this output" + (
+            f", at {resolve(owner.location, url)}" if owner else ""
+        )
+
+    def _relative(self, url: str) -> str:
+        home = self.output.night_folder or self.output.url
+        is_inside = f"{url}/".startswith(f"{home}/")
+        return posixpath.relpath(f"/{url}", f"/{self.output.url}") if is_inside else url
+
+    def _owner(self, url: str) -> Owner | None:
+        stored = read_json(self.storage, f"{url}/{names.OWNER}")
+        return Owner(**stored) if stored else None
+
+    def _has_our_identity(self, folder: str) -> bool:
+        other = Output(self.storage, folder)
+        return other.is_marked() and other.identity() == self.output.identity()
+
+    def _ownership(self, root: Root) -> Ownership:
+        url = self.url_of(root)
+        if not self._has_our_identity(url):
+            return Ownership.NOT_OURS
+        owner = self._owner(url)
+        if owner is None:
+            return Ownership.OURS if f"{url}/".startswith(f"{self.output.url}/") else self._ownership_in_format_1(root)
+        place = resolve(owner.location, url)
+        if is_same_folder(place, self.output.url) or self._is_here_under_another_name(place):
+            return Ownership.OURS
+        return Ownership.OURS if owner.token in root.tokens and not self._is_a_copy(place) else Ownership.A_COPYS
+
+    def _ownership_in_format_1(self, root: Root) -> Ownership:
+        """A run that read an earlier stage's says where that lay, and so where its own night did."""
+        runs = self.output.runs()
+        if not runs or not runs[-1].input_run:
+            return Ownership.UNCLAIMED
+        earlier_stage = runs[-1].record["input"].rpartition(f"/{names.RUNS}/")[0]
+        place = f"{parent(earlier_stage)}/{name_of(self.output.url)}"
+        if is_same_folder(place, self.output.url) or self._is_here_under_another_name(place):
+            return Ownership.OURS
+        lies_in_our_night = root.location.startswith("../")
+        return Ownership.A_COPYS if self._is_a_copy(place) and not lies_in_our_night else Ownership.UNCLAIMED
+
+    def _is_here_under_another_name(self, place: str) -> bool:
+        """A second mount of this output shows the lease that we hold."""
+        ours = {renewal.holder for renewal in renewals_in(self.output)}
+        try:
+            return any(renewal.holder in ours for renewal in renewals_in(Output(self.storage, place)))
+        except StorageFault:
+            return False
+
+    def _is_a_copy(self, place: str) -> bool:
+        try:
+            return self._has_our_identity(place)
+        except StorageFault:  # what we may not look at may well be there
+            return True
+
+    def _from_format_1(self, url: str) -> Root:
+        """Format 1 kept absolute locations. One that lay inside the output is found again by its last parts."""
+        if (location := self._relative(url)) != url:
+            return Root(location, (url,))
+        parts = url.split("/")
+        for start in range(len(parts) - 1, 1, -1):
+            old_output, inside = "/".join(parts[:start]), "/".join(parts[start:])
+            if self._has_our_identity(self.output.path(inside)) and (
+                self._is_a_copy(old_output) or not self.storage.find(url)
+            ):
+                return Root(inside, (url,))
+        return Root(url, (url,))

@@ -1,0 +1,60 @@
+"""The photos that an earlier run found in a tar shard. It has no index of its own: to list one is to read it."""
+
+import gzip
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from imagebatch.cells import Row
+from imagebatch.hashing import fingerprint
+from imagebatch.outputs.runs import Output
+from imagebatch.storage import names
+from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import name_of
+
+
+class Index(NamedTuple):
+    version: str  # of the shard
+    photos: list[Row]
+    left_out: list[str] = []  # noqa: RUF012 (traces of the forgotten ids and pictures that the shard also holds)
+
+
+@dataclass(frozen=True)
+class ShardIndexes:
+    output: Output
+    reading: str  # a fingerprint of all else that decides a shard's rows
+    forgotten: frozenset[str]  # the traces of the ids and pictures that are taken down
+
+    def photos_of(self, uri: str, version: str) -> list[Row] | None:
+        """None unless this very version was indexed, and all that was left out is still forgotten."""
+        if not self.output.storage.find(self._url(uri)):
+            return None
+        index = read_index(self.output.storage, self._url(uri))
+        return index.photos if index.version == version and self.forgotten.issuperset(index.left_out) else None
+
+    def save(self, uri: str, version: str, photos: Iterable[Row]) -> None:
+        index = Index(version, [], [])
+        for photo in photos:
+            if taken_down := self.forgotten & traces_of(photo):
+                index.left_out.extend(taken_down)
+            else:
+                index.photos.append(photo)
+        self.output.storage.write(self._url(uri), gzip.compress(json.dumps(index._asdict()).encode(), 1))
+
+    def _url(self, uri: str) -> str:
+        return f"{self.output.path(names.INDEX)}/{fingerprint(uri, self.reading)}.json.gz"
+
+
+def traces_of(photo: Row) -> set[str]:
+    """A packed photo's version is the hash of its picture."""
+    return {names.trace_of(photo["image_id"]), names.trace_of(photo["version"])}
+
+
+def read_index(storage: Storage, url: str) -> Index:
+    return Index(**json.loads(gzip.decompress(storage.read(url))))
+
+
+def index_files(output: Output) -> list[str]:
+    entries = output.storage.scan(output.path(names.INDEX))
+    return sorted(entry.url for entry in entries if names.SHARD_INDEX.fullmatch(name_of(entry.url)))

@@ -1,0 +1,17 @@
+"""A recipe is a fingerprint of all but the photo that a result depends on. A result is reused while it is the same."""
+
+from collections.abc import Collection, Mapping
+
+from imagebatch.hashing import fingerprint
+from imagebatch.vision.network import network_fingerprint
+
+DECODING = 1  # raise it when the same bytes would decode to other pixels, which alters every stage's results
+
+
+def recipe_of(algorithm: int, models: Mapping[str, str], settings: Mapping[str, object]) -> str:
+    return fingerprint(DECODING, algorithm, models, settings)
+
+
+def models_used(own: Mapping[str, str], cues: Collection[str], without_network: Collection[str]) -> dict[str, str]:
+    """Fingerprints by name. The network counts only where a cue may read it."""
+    return dict(own) | ({"network": network_fingerprint()} if set(cues) - set(without_network) else {})

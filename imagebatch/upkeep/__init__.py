@@ -1,0 +1,1 @@
+"""Commands that act on stored runs: prune, forget and rollback."""

@@ -1,0 +1,35 @@
+"""Listing the files that we made, in an output's roots."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+
+import pyarrow as pa
+
+from imagebatch.engine.workers import Made, Parcel, Rows, Workers
+from imagebatch.storage import names
+from imagebatch.storage.store import Storage
+from imagebatch.storage.urls import name_of
+
+FOUND = pa.schema([("uri", pa.string()), ("name", pa.string())])
+FILES_A_BATCH = 10_000
+
+
+def list_made_files(
+    workers: Workers, storage: Storage, roots: Sequence[str], is_wanted: Callable[[str], bool] = lambda name: True
+) -> Rows:
+    """Those whose names are wanted, with the drafts that a killed run left."""
+    entries = (entry for root in roots for entry in storage.scan(root))
+    folders = [entry.url for entry in entries if entry.is_folder and names.FILE_FOLDER.fullmatch(name_of(entry.url))]
+    return workers.run(partial(_list_folder, storage, folders, is_wanted), len(folders)).rows["found"]
+
+
+def _list_folder(storage: Storage, folders: Sequence[str], is_wanted: Callable[[str], bool], group: int) -> Made:
+    files = ((entry.url, name_of(entry.url)) for entry in storage.scan(folders[group]) if not entry.is_folder)
+    ours = (
+        {"uri": url, "name": name}
+        for url, name in files
+        if name.endswith(names.DRAFT) or (is_wanted(name) and names.is_made_file(name))
+    )
+    while batch := list(islice(ours, FILES_A_BATCH)):
+        yield Parcel("found", pa.Table.from_pylist(batch, FOUND))

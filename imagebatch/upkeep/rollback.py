@@ -1,0 +1,99 @@
+"""Publishing an earlier night again. What people have decided since still holds in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.arrow import column_or_nulls, mask, with_columns
+from imagebatch.errors import BadInput, Status
+from imagebatch.manifest.columns import OUTCOME, PICTURE
+from imagebatch.manifest.edits import Overrides
+from imagebatch.manifest.framing import Action
+from imagebatch.manifest.reuse import BANNED_MESSAGE
+from imagebatch.outputs.decisions import Decisions
+from imagebatch.outputs.parts import Moves
+from imagebatch.outputs.publishing import hold
+from imagebatch.outputs.roots import Roots
+from imagebatch.outputs.runs import MANIFEST, Output, Run
+from imagebatch.storage.urls import name_of, parent
+from imagebatch.upkeep.outputs import TableFile, Upkeep, read_from
+from imagebatch.upkeep.tables import amend
+from imagebatch.upkeep.tracing import Trail, follow
+
+
+def rollback(upkeep: Upkeep, name: str = "") -> dict[str, Run]:
+    """Publish the named run, or the one that the latest replaced, in each output. Gives the runs, by output."""
+    outputs = upkeep.outputs()
+    outputs = outputs[:1] if outputs[0].url == upkeep.url else outputs  # a stage's own folder means that stage alone
+    with hold(outputs) as held:
+        runs = _earlier_night(outputs, name_of(name.rstrip("/")))
+        _bring_up_to_date(upkeep, outputs, runs)
+        held.publish({url: run.name for url, run in runs.items()}, upkeep.url if len(runs) > 1 else None)
+    return runs
+
+
+def _earlier_night(outputs: Sequence[Output], name: str) -> dict[str, Run]:
+    """The last stage steps back, and each stage before it goes to the run that the next was made from."""
+    runs: list[Run] = []
+    for output in reversed(outputs):
+        if runs and runs[-1].input_run and f"/{name_of(output.url)}/" in runs[-1].record["input"]:
+            runs.append(read_from(runs[-1], outputs) or _kept_run(output, str(runs[-1].input_run)))
+        else:
+            runs.append(_kept_run(output, name))
+    return {parent(parent(run.url)): run for run in reversed(runs)}
+
+
+def _kept_run(output: Output, name: str) -> Run:
+    runs = {run.name: run for run in output.runs()}
+    if not name and (latest := output.latest()):
+        name = latest.record["previous"] or ""
+    if name not in runs:
+        wanted = f"run {name}" if name else "earlier run"
+        raise BadInput(f"{output.url} keeps no {wanted}; it has {', '.join(runs) or 'none'}")
+    return runs[name]
+
+
+def _bring_up_to_date(upkeep: Upkeep, outputs: Sequence[Output], runs: dict[str, Run]) -> None:
+    """Apply the bans given since, and name the files where they lie now. A takedown has already left every run."""
+    decided = [Decisions.stored(output).overrides for output in outputs]
+    with upkeep.workers(list(runs.values())) as workers:
+        tables = {url: upkeep.files_of(run) for url, run in runs.items()}
+        every_table = [file for files in tables.values() for file in files]
+        bans = pa.concat_tables([overrides.of(Action.BAN) for overrides in decided])
+        trail = Trail.from_edits(bans["image_id"].filter(pc.equal(bans["scope"], "")).to_pylist(), decided)
+        if trail.named:
+            follow(workers, upkeep.storage, every_table, trail)
+        for output, overrides in zip(outputs, decided):
+            moves = Moves(upkeep.declared[runs[output.url].stage].files, Roots(output).moves())
+            if len(bans) or moves.roots:
+                amend(workers, upkeep.storage, tables[output.url], _Amendment(trail, overrides, moves).apply)
+
+
+@dataclass(frozen=True)
+class _Amendment:
+    banned: Trail
+    overrides: Overrides
+    moves: Moves
+
+    def apply(self, file: TableFile, rows: pa.Table) -> pa.Table:
+        is_banned = self.banned.leads_to(file, rows)
+        if file.columns.when_banned:  # a stage that tells a photo's tags apart
+            marks = self.overrides.marks(rows, column_or_nulls(rows, OUTCOME.field(PICTURE)))
+            is_banned |= mask(marks.tag_ban.is_valid())
+        amended = _withdrawn(file, rows, is_banned) if file.kind == MANIFEST else rows.filter(~is_banned)
+        amended = self.moves.apply(amended)
+        return rows if amended.equals(rows) else amended
+
+
+def _withdrawn(file: TableFile, rows: pa.Table, is_banned: np.ndarray) -> pa.Table:
+    columns = file.columns
+    made = [*columns.results.names, *(columns.files or ()), "recipe"]
+    usual = dict.fromkeys(made) | {"status": Status.BANNED.value, "message": BANNED_MESSAGE, "stale": False}
+    values = {name: value for name, value in (columns.when_banned or usual).items() if name in rows.schema.names}
+    blanked = {
+        name: pc.if_else(is_banned, pa.scalar(value, rows[name].type), rows[name]) for name, value in values.items()
+    }
+    return with_columns(rows, blanked)

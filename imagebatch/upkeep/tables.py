@@ -1,0 +1,39 @@
+"""Reading and amending many stored files, a few to each task."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from imagebatch.engine.inputs import FILES_A_TASK
+from imagebatch.engine.workers import Done, Made, Workers
+from imagebatch.outputs import removal
+from imagebatch.outputs.parts import StoredTable, parquet_bytes
+from imagebatch.storage.store import Storage
+from imagebatch.storage.tables import open_parquet
+from imagebatch.upkeep.outputs import TableFile
+
+
+def for_each_file(workers: Workers, files: Sequence[TableFile], task: Callable[[TableFile], Made]) -> Done:
+    groups = min(len(files), max(workers.cores(), math.ceil(len(files) / FILES_A_TASK))) if files else 0
+    return workers.run(lambda group: (item for file in files[group::groups] for item in task(file)), groups)
+
+
+def pieces_of(storage: Storage, file: TableFile, columns: Collection[str] | None = None) -> Iterator[pa.Table]:
+    """With those of the columns that the file has."""
+    return StoredTable(storage, (file.url,), open_parquet(storage, file.url).schema_arrow).pieces(file.url, columns)
+
+
+def amend(
+    workers: Workers, storage: Storage, files: Sequence[TableFile], change: Callable[[TableFile, pa.Table], pa.Table]
+) -> None:
+    """Write again each file that `change` alters. Where it has nothing to do, it gives back the same table."""
+    for_each_file(workers, files, partial(_amend_file, storage, change))
+
+
+def _amend_file(storage: Storage, change: Callable[[TableFile, pa.Table], pa.Table], file: TableFile) -> Made:
+    rows = open_parquet(storage, file.url).read(use_threads=False)
+    if (amended := change(file, rows)) is not rows:
+        removal.replace(storage, file.url, parquet_bytes(amended))
+    return ()

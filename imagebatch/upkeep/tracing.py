@@ -1,0 +1,166 @@
+"""Following some photos through stored runs, to every row that shows the same picture or a copy of it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from imagebatch.arrow import Column, among, column_or_nulls, conform, mask, positions
+from imagebatch.engine.workers import Made, Parcel, Workers
+from imagebatch.manifest.changes import OLD
+from imagebatch.manifest.columns import PICTURE
+from imagebatch.manifest.edits import Overrides
+from imagebatch.manifest.framing import Action
+from imagebatch.outputs.runs import CHANGES
+from imagebatch.storage.fetch import Fetch, fetch
+from imagebatch.storage.store import Storage
+from imagebatch.upkeep.outputs import TableFile
+from imagebatch.upkeep.tables import for_each_file, pieces_of
+
+
+class Trace(NamedTuple):
+    """A stored row of a photo."""
+
+    table: str
+    run: str
+    image_id: str
+    picture: str | None  # format 1 has none
+    is_compared: bool  # its table says which photos are copies
+    original: str | None  # the id that it is a copy of
+    uri: str | None
+    size: int | None
+    file_uri: str | None
+    url: str | None
+
+
+RowTest = Callable[[TableFile, pa.Table], np.ndarray]
+_TRACE = pa.schema(
+    [(name, {"size": pa.int64(), "is_compared": pa.bool_()}.get(name, pa.string())) for name in Trace._fields]
+)
+
+
+@dataclass
+class Trail:
+    """What is known to be the named photos. Each dictionary gives the named id that an entry was reached from."""
+
+    named: frozenset[str]
+    pictures: dict[str, str] = field(default_factory=dict)
+    ids: dict[str, str] = field(default_factory=dict)  # which count in rows that give no picture
+    families: dict[str, dict[str, str]] = field(default_factory=dict)  # by run: the originals of sets of copies
+    traces: list[Trace] = field(default_factory=list)
+
+    @classmethod
+    def from_edits(cls, image_ids: Iterable[str], known: Iterable[Overrides]) -> "Trail":
+        """Starts with the pictures that a ban or an earlier takedown of these ids is tied to."""
+        trail = cls(named := frozenset(image_ids), ids={image_id: image_id for image_id in named})
+        for overrides in known:
+            edits = overrides.of(Action.BAN, Action.FORGET)
+            edits = edits.filter(among(edits["image_id"], named))
+            origins = edits["image_id"].take(positions(overrides.ties, edits, ["key"])).to_pylist()
+            pairs = zip(overrides.ties["picture"].to_pylist(), origins)
+            trail.pictures |= {picture: origin for picture, origin in pairs if origin is not None}
+        return trail
+
+    def leads_to(self, file: TableFile, rows: pa.Table) -> np.ndarray:
+        """Which of a stored table's rows are of these photos."""
+        image_ids, pictures = rows["image_id"], _texts(rows, PICTURE)
+        originals = _texts(rows, file.original)
+        family = self.families.get(file.run, ())
+        return (
+            among(image_ids, self.named)
+            | among(pictures, self.pictures)
+            | among(image_ids, self.ids) & mask(pictures.is_null())
+            | among(image_ids, family)
+            | among(originals, family)
+        )
+
+    def origin(self, trace: Trace) -> str:
+        """The named id that a row was reached from."""
+        family = self.families.get(trace.run, {})
+        origins = (
+            trace.image_id if trace.image_id in self.named else None,
+            self.pictures.get(trace.picture or ""),
+            family.get(trace.original or trace.image_id),
+            self.ids.get(trace.image_id),
+        )
+        return next(origin for origin in origins if origin is not None)
+
+    def _extent(self) -> int:
+        return len(self.pictures) + len(self.ids) + sum(map(len, self.families.values()))
+
+    def extend(self, traces: Iterable[Trace]) -> bool:
+        """Whether the rows led anywhere new."""
+        before, self.traces = self._extent(), list(traces)
+        for trace in self.traces:
+            origin = self.origin(trace)
+            self.ids.setdefault(trace.image_id, origin)
+            if trace.is_compared:
+                self.families.setdefault(trace.run, {}).setdefault(trace.original or trace.image_id, origin)
+            if trace.picture:
+                self.pictures.setdefault(trace.picture, origin)
+        return self._extent() > before
+
+
+def follow(workers: Workers, storage: Storage, files: Sequence[TableFile], trail: Trail) -> None:
+    """Extend the trail until it leads nowhere new."""
+    while trail.extend(_search(workers, storage, files, trail)):
+        pass
+
+
+def hash_format_1(workers: Workers, storage: Storage, files: Sequence[TableFile], trail: Trail) -> bool:
+    """Format 1 kept no pictures' hashes. Read the trail's photos, and others of their sizes. Says whether any were."""
+    urls = {file.url for file in files}
+    unhashed = [trace for trace in trail.traces if trace.table in urls and trace.uri and not trace.picture]
+    if not unhashed:
+        return False
+    for trace, picture in _hashed(storage, unhashed):
+        trail.pictures.setdefault(picture, trail.origin(trace))
+    sizes = sorted({trace.size for trace in trail.traces if trace.size})
+    same_size = _collect(workers, storage, files, partial(_has_size, sizes))
+    for trace, picture in _hashed(storage, (trace for trace in same_size if trace.image_id not in trail.ids)):
+        if picture in trail.pictures:
+            trail.ids[trace.image_id] = trail.pictures[picture]
+    return True
+
+
+def _hashed(storage: Storage, traces: Iterable[Trace]) -> Iterable[tuple[Trace, str]]:
+    distinct = {(str(trace.uri), trace.image_id): trace for trace in traces}
+    photos = fetch(storage, (Fetch(trace.uri, None, trace) for _, trace in sorted(distinct.items())))
+    return ((photo.purpose, photo.picture) for photo in photos if photo.picture)
+
+
+def _search(workers: Workers, storage: Storage, files: Sequence[TableFile], trail: Trail) -> list[Trace]:
+    known = Trail(trail.named, trail.pictures, trail.ids, trail.families)  # the workers have no need of the traces
+    return _collect(workers, storage, files, known.leads_to)
+
+
+def _collect(workers: Workers, storage: Storage, files: Sequence[TableFile], is_wanted: RowTest) -> list[Trace]:
+    table = for_each_file(workers, files, partial(_traces, storage, is_wanted)).rows["traces"].collect(_TRACE)
+    return list(map(Trace, *(column.to_pylist() for column in table.columns)))
+
+
+def _has_size(sizes: list[int], file: TableFile, rows: pa.Table) -> np.ndarray:
+    lengths = column_or_nulls(rows, pa.field("bytes", pa.int64()))
+    return among(lengths, pa.array(sizes, pa.int64())) & mask(_texts(rows, PICTURE).is_null())
+
+
+def _traces(storage: Storage, is_wanted: RowTest, file: TableFile) -> Made:
+    files = file.columns.files
+    stored = {"image_id": "image_id", "picture": PICTURE, "uri": "uri", "size": "bytes"}
+    stored |= {"original": file.original} if file.original else {}
+    ages = ("", OLD) if file.kind == CHANGES else ("",)  # a change also names the file that it replaced
+    made = [{"file_uri": age + files.uri, "url": age + files.url} if files else {} for age in ages]
+    for piece in pieces_of(storage, file, [*stored.values(), *(name for pair in made for name in pair.values())]):
+        rows = piece.filter(is_wanted(file, piece))
+        of_file = {"table": file.url, "run": file.run, "is_compared": file.original is not None}
+        place = {name: pa.repeat(value, len(rows)) for name, value in of_file.items()}
+        for pair in made:
+            present = {ours: rows[name] for ours, name in (stored | pair).items() if name in rows.schema.names}
+            yield Parcel("traces", conform(pa.table(place | present), _TRACE))
+
+
+def _texts(rows: pa.Table, name: str | None) -> Column:
+    return column_or_nulls(rows, pa.field(name, pa.string())) if name else pa.nulls(len(rows), pa.string())

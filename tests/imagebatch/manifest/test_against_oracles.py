@@ -1,0 +1,120 @@
+"""Merging, changes and ranks against slow, obvious oracles."""
+
+import random
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+
+from iconic.stages.ranked_rows import ENTRY, RANKED, Ranking
+from imagebatch import BadInput
+from imagebatch.arrow import conform
+from imagebatch.engine.comparison import Surroundings
+from imagebatch.engine.refresh import Plan
+from imagebatch.engine.steps import Planned
+from imagebatch.engine.workers import Rows, Workers
+from imagebatch.manifest.buckets import BUCKET_BYTES, bucket_count, text_hashes
+from imagebatch.manifest.changes import changes
+from imagebatch.manifest.photos import latest_changes, one_row_each
+from imagebatch.storage.rows import PHOTO_SCHEMA
+
+SEEDS = range(5)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_photos_rows_merge(seed):
+    draw = random.Random(seed)
+    rows = [
+        {
+            "image_id": (name := str(draw.randrange(20))),
+            "uri": f"/{name}",
+            "tags": draw.sample("abcd", draw.randrange(3)),
+        }
+        | {"eligible": draw.random() < 0.8, "price": draw.choice([None, int(name)])}
+        for _ in range(40)
+    ]
+    merged = one_row_each(pa.Table.from_pylist(rows, PHOTO_SCHEMA.append(pa.field("price", pa.int64())))).to_pylist()
+    assert [photo["image_id"] for photo in merged] == sorted({row["image_id"] for row in rows})
+    for photo in merged:
+        own = [row for row in rows if row["image_id"] == photo["image_id"]]
+        assert photo["tags"] == sorted({tag for row in own for tag in row["tags"]})
+        assert photo["eligible"] == all(row["eligible"] for row in own)
+        assert photo["price"] == next((row["price"] for row in own if row["price"] is not None), None)
+
+
+def events(*rows):
+    schema = pa.schema([*PHOTO_SCHEMA, ("_deleted", pa.bool_()), ("_order", pa.int64())])
+    named = [dict(zip(("image_id", "uri", "_deleted", "_order"), row), tags=[]) for row in rows]
+    return pa.Table.from_pylist(named, schema)
+
+
+def test_the_last_change_to_a_photo_holds():
+    table = events(
+        *[("a", "/1", False, 1), ("a", None, True, 2)],
+        *[("b", "/2", False, 5), ("b", "/1", False, 4)],
+        *[("c", "/1", True, 7), ("c", "/2", False, 7)],
+    )
+    assert latest_changes(table).select(["uri", "_deleted"]).to_pydict() == {
+        "uri": [None, "/2", "/2"],
+        "_deleted": [True, False, False],
+    }
+    with pytest.raises(BadInput, match="both delete and keep 'a'"):
+        latest_changes(events(("a", "/1", False, None), ("a", "/1", True, None)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_changes(seed):
+    draw, schema = random.Random(seed), RANKED.stored(PHOTO_SCHEMA)
+    keys = [(str(number), tag) for number in range(8) for tag in ("x", None)]
+    old, new = ({key: draw.choice([None, 0.1, 0.2]) for key in draw.sample(keys, 10)} for _ in range(2))
+    tables = (
+        pa.Table.from_pylist([{"image_id": i, "tag": t, "probability": p} for (i, t), p in side.items()], schema)
+        for side in (new, old)
+    )
+    found = changes(*tables, RANKED).to_pylist()
+    assert {(r["image_id"], r["tag"]): (r["change"], r["probability"], r["old_probability"]) for r in found} == {
+        key: ("added" if key not in old else "removed" if key not in new else "changed", new.get(key), old.get(key))
+        for key in keys
+        if new.get(key, "absent") != old.get(key, "absent")
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_ranks_run_on_across_ranges(seed, monkeypatch):
+    monkeypatch.setattr("iconic.stages.ranked_rows.ROWS_A_RANGE", 17)
+    draw = random.Random(seed)
+    rows = [
+        {"image_id": str(number), "tag": draw.choice("aaaabcdeee"), "probability": draw.choice([0.5, draw.random()])}
+        for number in range(200)
+    ]
+    table = pa.Table.from_pylist(rows, ENTRY)
+    compared = Ranking().compare(
+        Rows.of(table[:90]) + Rows.of(table[90:]), Surroundings(Workers(None, True), None, None)
+    )
+    in_order = sorted(rows, key=lambda row: (-row["probability"], row["image_id"]))
+    assert max(map(len, compared.verdicts.held)) <= 20  # even a tag of ties is split
+    for row in compared.verdicts.collect(Ranking.verdicts).to_pylist():
+        assert [other["image_id"] for other in in_order if other["tag"] == row["tag"]][row["rank"] - 1] == row[
+            "image_id"
+        ]
+    assert compared.verdicts.count == len(conform(table, ENTRY))
+
+
+@pytest.mark.parametrize("cap", [1, 4, 7, 11, 50])
+def test_a_cap_on_redoing_is_met_exactly(cap):
+    waiting = [5, 0, 1, 6]
+    plan = Plan(Rows(), [Planned(n, Counter(), 2, photos, photos, 0, 0) for n, photos in enumerate(waiting)], 4, cap)
+    turns = [nth * 4 + bucket for bucket, photos in enumerate(waiting) for nth in range(photos)]
+    assert sum(turn < plan.first_turn_left for turn in turns) == min(cap, 12) == plan.photos - 8
+
+
+def test_tasks_follow_the_work_and_not_the_cores():
+    def tasks(photos, size=0):
+        return Plan(Rows(), [Planned(0, Counter(), photos, 0, 0, photos * size, 0)], 1, 0).tasks(cores=2)
+
+    assert (tasks(3), tasks(1000), tasks(1_000_000), tasks(10**9, 5_000_000)) == (1, 2, 100, 50_000)
+
+
+def test_buckets_stay_put():
+    assert text_hashes(pa.array(["123456789"])).tolist() == [0xCBF43926]  # CRC-32's check value; stored runs rest on it
+    assert [bucket_count(1, size * BUCKET_BYTES, 2, current=10) for size in (1, 2, 15, 16)] == [1, 10, 10, 16]
