@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 # For `make models`, whose downloads would otherwise report on the machine.
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: setup java demo test lint test-cluster test-oldest test-wheel tools dist models bench bench-scale bench-picks lock
+.PHONY: setup java demo test lint test-cluster test-storage test-oldest test-wheel tools dist models bench bench-scale bench-picks lock
 
 setup: .venv/ready ## the environment, with the loops compiled
 
@@ -49,6 +49,18 @@ build/seaweedfs/bin/weed:
 
 test-cluster: java dist build/seaweedfs/bin/weed ## two nights on a standalone cluster and S3, all on loopback
 	$(BIN)/pytest -m cluster tests/jobs
+
+build/azurite/node_modules/.bin/azurite-blob:
+	npm install --silent --prefix build/azurite azurite@3.37.0
+
+build/gcs/bin/gcp-storage-emulator: | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/gcs
+	$(BIN)/uv pip install --quiet --python build/gcs gcp-storage-emulator==2026.7.19
+
+STORES := build/seaweedfs/bin/weed build/azurite/node_modules/.bin/azurite-blob build/gcs/bin/gcp-storage-emulator
+
+test-storage: java $(STORES) ## the storage contract and two nights on each store, all on loopback
+	$(BIN)/pytest -m servers tests/imagebatch/storage
 
 test-oldest: java ## the Spark tests on Spark 3.5
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest

@@ -1,10 +1,9 @@
 """A table of added, changed and deleted photos, read as changes to a source that is itself left unread."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +13,13 @@ from imagebatch.errors import BadInput
 from imagebatch.settings import SourceSettings
 from imagebatch.storage import folders, tables
 from imagebatch.storage.carried import as_type, carried_type
-from imagebatch.storage.conversion import Arrays, Cells
-from imagebatch.storage.layouts import FOLDER, TAR, find_layout
-from imagebatch.storage.own_files import own_entries
+from imagebatch.storage.conversion import Arrays, Cells, arrays_of
+from imagebatch.storage.layouts import FOLDER, IMG2DATASET, INVENTORY, TAR, find_layout
 from imagebatch.storage.paths import PathRules
 from imagebatch.storage.rows import PHOTO_SCHEMA, USUAL_NAMES, Columns, named_columns, plain_name, usual_column
-from imagebatch.storage.sources import CATALOGUE, PACKED_PARQUET, Source, arrays_of, unopened_source, with_tables
+from imagebatch.storage.sources import CATALOGUE, PACKED_PARQUET, Source, unopened_source, with_tables
 from imagebatch.storage.store import Entry, Storage
-from imagebatch.storage.urls import extension, name_of, parent
+from imagebatch.storage.urls import extension, name_of
 
 CHANGE_FIELDS = (pa.field("_deleted", pa.bool_()), pa.field("_order", pa.int64()))
 _CHANGE_NAMES = ("change", "_change_type", "change_type", "op", "operation", "event_name", "eventname", "event")
@@ -96,7 +94,9 @@ def open_changes(
     unless the settings name columns that only tables have."""
     changed = unopened_source(source_location, settings, storage, own_protocol)
     kind = source_kind or changed.kind or _likely_kind(changed)
-    if kind in (TAR, PACKED_PARQUET):
+    if kind == INVENTORY:
+        raise BadInput(f"{changed.url} is an inventory; with changes, pass the folder that it lists as the source")
+    if kind in (TAR, PACKED_PARQUET, IMG2DATASET):
         raise BadInput(f"{changed.url} holds packed photos, which a table of changes cannot name; run without it")
     changed = replace(changed, kind=kind, root=changed.url if kind == FOLDER else changed.root)
     table = unopened_source(table_location, settings, storage, own_protocol)
@@ -161,27 +161,13 @@ def _order(cells: Cells) -> pa.Array:
 def _folder_photos(cells: Cells, source: Source) -> Arrays:
     """The rows that the folder's listing gives for these paths. Those that it skips are all null."""
     table, paths = cells.columns.table, cells.texts("path")
-    is_listed = _listed_files(source.storage, source.root)
+    is_listed = folders.listed_files(source.storage, source.root)
 
     def photo(path: str, uri: str | None) -> Row:
         if uri is None or not f"{uri}/".startswith(f"{source.root}/"):
             raise BadInput(f"{table} names {path}, which is outside the source {source.url}")
-        is_file = not path.endswith("/") and uri != source.root  # a bucket's "folders" have events too
-        return folders.folder_photo(Entry(uri, False), source.root) if is_file and is_listed(uri) else {}
+        is_file = not path.endswith("/") and is_listed(uri)  # a bucket's "folders" have events too
+        return folders.folder_photo(Entry(uri, False), source.root) if is_file else {}
 
     uris = PathRules(source.root, source.protocols).locate_all(paths, table)
     return arrays_of(map(photo, paths.to_pylist(), uris.to_pylist()), PHOTO_SCHEMA)
-
-
-def _listed_files(storage: Storage, root: str) -> Callable[[str], bool]:
-    """A test of whether a walk from `root` gives a file: a bucket's events include those of an output inside it."""
-    ours_in = cache(lambda folder: own_entries(storage, folder))
-
-    @cache
-    def is_walked(folder: str) -> bool:
-        if folder == root:
-            return True
-        is_skipped = folders.is_system_folder(name_of(folder)) or ours_in(parent(folder))(Entry(folder, True))
-        return not is_skipped and is_walked(parent(folder))
-
-    return lambda url: is_walked(parent(url)) and not ours_in(parent(url))(Entry(url, False))

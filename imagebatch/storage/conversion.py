@@ -1,7 +1,7 @@
 """From a table's cells to the columns of photo rows, a batch at a time. Every kind of table goes through here."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -47,6 +47,10 @@ class Cells:
         if role == "path" and pa.types.is_struct(cells.type):  # Hugging Face's image, without its bytes
             cells = pc.struct_field(cells, "path") if cells.type.get_field_index("path") >= 0 else pa.nulls(self.count)
         return texts(cells)
+
+
+def arrays_of(rows: Iterable[Row], schema: pa.Schema) -> Arrays:
+    return dict(zip(schema.names, pa.RecordBatch.from_pylist(list(rows), schema).columns))
 
 
 def repeated(value: str | None, count: int) -> pa.Array:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from imagebatch.cells import Row
 from imagebatch.errors import BadInput
 from imagebatch.storage.own_files import own_entries
 from imagebatch.storage.rows import Kind, photo_row
 from imagebatch.storage.store import Entry, Storage
-from imagebatch.storage.urls import extension, name_of
+from imagebatch.storage.urls import extension, name_of, parent
 
 _SYSTEM_FOLDERS = re.compile(
     r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX"
@@ -51,6 +52,24 @@ def walk(storage: Storage, folder: str, deep: bool = True) -> Iterator[Entry]:
             yield entry
         elif deep:
             yield from walk(storage, entry.url)
+
+
+def listed_files(storage: Storage, root: str) -> Callable[[str], bool]:
+    """A test of whether a walk from `root` would give a file that an inventory or an event names."""
+    ours_in = cache(lambda folder: own_entries(storage, folder))
+
+    @cache
+    def is_walked(folder: str) -> bool:
+        if folder == root:
+            return True
+        is_skipped = is_system_folder(name_of(folder)) or ours_in(parent(folder))(Entry(folder, True))
+        return not is_skipped and is_walked(parent(folder))
+
+    def is_listed(url: str) -> bool:
+        is_inside = url.startswith(f"{root}/") and not url.endswith("/")
+        return is_inside and is_walked(parent(url)) and not ours_in(parent(url))(Entry(url, False))
+
+    return is_listed
 
 
 def folder_photo(entry: Entry, root: str) -> Row:

@@ -8,18 +8,21 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from imagebatch.errors import BadInput, StorageFault
-from imagebatch.storage import folders, tables
+from imagebatch.storage import folders, img2dataset, tables
+from imagebatch.storage.inventory import DELIVERY, MANIFEST, Inventory, newest_manifest, read_manifest
 from imagebatch.storage.rows import Kind
 from imagebatch.storage.store import REQUESTS_IN_FLIGHT, Entry, Storage
 from imagebatch.storage.text_files import Span, open_text
 from imagebatch.storage.urls import extension, name_of, parent
 
-FOLDER, TAR = "folder", "tar"
+FOLDER, TAR, INVENTORY, IMG2DATASET = "folder", "tar", "inventory", "img2dataset"
 # In order of precedence, where a folder holds several kinds: img2dataset leaves Parquet beside its tar files.
 _FILE_KINDS = (TAR, tables.PARQUET, tables.DELIMITED, tables.JSON_LINES)
 PEEK_ENTRIES, PEEK_FOLDERS = 20_000, 40  # the most of a folder of photos that the driver lists
 # What Spark and Hive skip: files and folders that are hidden or unfinished. `_day=1` is a partition.
 _HIDDEN = re.compile(r"/\.|/_[^/=]*(/|$)|\._COPYING_$|_\$folder\$$")
+_NUMBERED_PART = re.compile(r"part-|\d{6,}_\d")
+_UNREAD = re.compile(r"\.(orc|avro|(csv|tsv|jsonl?)\.(bz2|deflate|lz4|snappy|zst))$")
 
 
 class Part(NamedTuple):
@@ -42,29 +45,65 @@ class Layout(NamedTuple):
     root: str
     files: list[Entry]  # of a folder of photos, those that the driver saw; of tables or shards, all
     folders: list[Part]  # of a folder of photos
+    inventory: Inventory | None = None
 
 
 def find_layout(storage: Storage, url: str) -> Layout:
     found = storage.find(url)
-    if found and found.is_folder:
-        root, (parts, files) = url, _peek(storage, url)
-    elif found and (kind := tables.format_of(url)):
-        return Layout(kind, parent(url), [found], [])
-    else:
-        root, parts = parent(url), []
-        matches = (entry for entry in storage.scan(root) if fnmatchcase(entry.url, url))
-        files = [found] if found else list(matches) if "*" in url else []
-        if not files:
-            raise BadInput(f"the source {url} does not exist")
+    if found is None:
+        return _not_a_file(storage, url)
+    if found.is_folder:
+        parts, files = _peek(storage, url)
+        return (
+            _inventory(storage, url, parts)
+            or _img2dataset(storage, url, files)
+            or _by_files(storage, url, files, parts)
+        )
+    if kind := tables.format_of(url):
+        return _inventory(storage, url, []) or Layout(kind, parent(url), [found], [])
+    return _by_files(storage, parent(url), [found], [])
+
+
+def _not_a_file(storage: Storage, url: str) -> Layout:
+    """What is no file or folder may be a pattern, or an inventory with the folder to take from it after a `#`."""
+    if "*" in url and (files := [entry for entry in storage.scan(parent(url)) if fnmatchcase(entry.url, url)]):
+        return _by_files(storage, parent(url), files, [])
+    start, has_prefix, prefix = url.partition("#")
+    if has_prefix and (found := storage.find(start := start.rstrip("/"))):
+        parts = [Part(entry) for entry in storage.scan(start)] if found.is_folder else []
+        if layout := _inventory(storage, start, parts, prefix.strip("/")):
+            return layout
+    raise BadInput(f"the source {url} does not exist")
+
+
+def _inventory(storage: Storage, url: str, parts: list[Part], prefix: str = "") -> Layout | None:
+    """`url` may be a manifest, or the folder to which S3 delivers one each day."""
+    inside = [part.entry.url for part in parts if parent(part.entry.url) == url]
+    deliveries = [folder for folder in inside if DELIVERY.fullmatch(name_of(folder))]
+    manifest = newest_manifest(storage, deliveries) if deliveries and f"{url}/data" in inside else url
+    found = read_manifest(storage, manifest, prefix) if name_of(manifest) == MANIFEST else None
+    return found and Layout(INVENTORY, parent(manifest), found[1], [], found[0])
+
+
+def _img2dataset(storage: Storage, root: str, seen: list[Entry]) -> Layout | None:
+    if not any(parent(entry.url) == root and img2dataset.STATS.fullmatch(name_of(entry.url)) for entry in seen):
+        return None
+    shards = img2dataset.finished_tables(list(folders.children(storage, root)))
+    return Layout(IMG2DATASET, root, shards, []) if shards else None
+
+
+def _by_files(storage: Storage, root: str, seen: list[Entry], parts: list[Part]) -> Layout:
+    """Photos, or the files of one kind of table or shard."""
     unseen = [part.entry for part in parts if part.deep]
-    kind = _main_kind(storage, root, files) or (FOLDER if unseen else None)
+    kind = _main_kind(storage, root, seen) or (FOLDER if unseen else None)
     if kind in (FOLDER, None):
-        return Layout(kind, root, files, parts or [Part(entry) for entry in files])
+        return Layout(kind, root, seen, parts or [Part(entry) for entry in seen])
     # Tables and shards are few beside their photos, so the driver can list them all, and split the large ones.
-    files = sorted({*files, *_walk_all(storage, unseen)})
-    files = [entry for entry in files if _is_data(entry, root) and _kind_by_name(entry.url) in (kind, None)]
-    named = [entry for entry in files if _kind_by_name(entry.url) or _is_unnamed_part(entry.url)]
-    return Layout(kind, root, named, [])
+    everything = {entry.url: entry for entry in [*seen, *_walk_all(storage, unseen)]}
+    data = [entry for entry in everything.values() if _is_data(entry, root)]
+    files = [entry for entry in data if _kind_by_name(entry.url) == kind]
+    unnamed = [entry for entry in data if _is_unnamed_part(entry.url)]
+    return Layout(kind, root, sorted(files + unnamed if _kind_by_content(storage, unnamed) == kind else files), [])
 
 
 def _peek(storage: Storage, root: str) -> tuple[list[Part], list[Entry]]:
@@ -110,7 +149,7 @@ def _kind_by_name(url: str) -> str | None:
 
 def _is_unnamed_part(url: str) -> bool:
     """Hive, Trino and Athena give their files a number and no extension."""
-    return tables.table_extension(url) in ("", "c000") and any(map(str.isdigit, name_of(url)))
+    return tables.table_extension(url) in ("", "c000") and _NUMBERED_PART.match(name_of(url)) is not None
 
 
 def _main_kind(storage: Storage, root: str, files: list[Entry]) -> str | None:
@@ -128,7 +167,7 @@ def _main_kind(storage: Storage, root: str, files: list[Entry]) -> str | None:
 
 def _kind_by_content(storage: Storage, files: list[Entry]) -> str | None:
     for entry in files:
-        if extension(entry.url) in ("orc", "avro"):
+        if _UNREAD.search(entry.url):
             raise _unread_format(entry)
         if entry.size and _is_unnamed_part(entry.url):
             try:
@@ -143,7 +182,7 @@ def _kind_by_content(storage: Storage, files: list[Entry]) -> str | None:
 
 
 def _unread_format(entry: Entry) -> BadInput:
-    return BadInput(f"{entry.url} is ORC, Avro or Hive's own text; read it through Spark, with --input table:NAME")
+    return BadInput(f"{entry.url} is in a format or compression that only Spark reads; pass it as --input table:NAME")
 
 
 def refuse_lake_above(storage: Storage, url: str) -> None:

@@ -11,7 +11,7 @@ from imagebatch.errors import BadInput
 from imagebatch.storage.urls import NOT_A_CRAWLER, WEB, protocol_of, resolve
 
 # A table's paths start in a few ways: with a bucket, a slash, some dots or nothing. Each start is resolved once.
-_START = re.compile(r"[a-z0-9]+://[\w.@:-]*/|file:/|/|(\.\.?/)*", re.ASCII)
+_START = re.compile(r"[a-z0-9]+://[\w.@:-]*/|(file|hdfs|dbfs):/|/|(\.\.?/)*", re.ASCII)
 # What may follow it, and needs no resolving: no `.`, `..`, doubled slash, protocol or query.
 _PLAIN_REST = r"(\.?[^/\x00.:?][^/\x00:?]*/)*\.?[^/\x00.?][^/\x00?]*"
 STARTS_TRIED = 8  # each costs a pass over the batch; the paths that are left are resolved one by one

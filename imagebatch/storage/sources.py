@@ -3,27 +3,27 @@
 To add a kind of source, recognise it in `layouts.py`, and add a function that lists one part to `_LISTERS`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TypeVar
 
 import pyarrow as pa
 
-from imagebatch.cells import Row
 from imagebatch.errors import BadInput
 from imagebatch.settings import SourceSettings
-from imagebatch.storage import folders, parquet_photos, tables
+from imagebatch.storage import folders, img2dataset, parquet_photos, tables
 from imagebatch.storage.carried import as_batch, carried_type
-from imagebatch.storage.conversion import Arrays, Cells, as_texts, describe_paths
-from imagebatch.storage.layouts import FOLDER, TAR, Layout, Part, find_layout, refuse_lake_above
+from imagebatch.storage.conversion import Arrays, Cells, arrays_of, as_texts, describe_paths
+from imagebatch.storage.inventory import Inventory
+from imagebatch.storage.layouts import FOLDER, IMG2DATASET, INVENTORY, TAR, Layout, Part, find_layout, refuse_lake_above
 from imagebatch.storage.paths import PathRules
 from imagebatch.storage.rows import PHOTO_SCHEMA, USUAL_NAMES, Columns, Kind, named_columns, photo_row
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.tables import DELIMITED, JSON_LINES, PARQUET, ParquetTable, Table
 from imagebatch.storage.tar_shards import TarShards
 from imagebatch.storage.text_files import Span, is_gzipped, open_text
-from imagebatch.storage.urls import absolute, canonical, extension, name_of, parent, protocol_of
+from imagebatch.storage.urls import ONE_VERSION, absolute, canonical, extension, name_of, parent, protocol_of
 
 CATALOGUE, PACKED_PARQUET = "table:", "packed_parquet"
 SPAN_BYTES = 16 << 20  # of a table of paths: up to about a million rows, which list in a second or two
@@ -47,11 +47,12 @@ class Source:
     carried: dict[str, pa.DataType] = field(default_factory=dict)
     has_versions: bool = False  # every row is sure to come with one
     is_small: bool = False  # known to have no more than about SMALL_PHOTOS
+    inventory: Inventory | None = None
 
     @property
     def name(self) -> str:
         """The tag of photos that come with none."""
-        name = name_of(self.url.removeprefix(CATALOGUE))
+        name = name_of(ONE_VERSION.sub("", self.url.removeprefix(CATALOGUE)))
         name = name[: -len(".gz")] if is_gzipped(name) else name
         return name_of(self.root) if "*" in name else name.removesuffix(f".{extension(name)}") or name
 
@@ -129,6 +130,16 @@ def _list_packed(source: Source, part: Part) -> Iterator[Arrays]:
     return parquet_photos.list_packed(table, part.span, source.root, source.settings, source.name)
 
 
+def _list_img2dataset(source: Source, part: Part) -> Iterator[Arrays]:
+    table = ParquetTable(source.storage, part.entry)
+    return img2dataset.list_shard(source.storage, table, part.span, source.settings, source.name)
+
+
+def _list_inventory(source: Source, part: Part) -> Iterator[Arrays]:
+    assert source.inventory
+    return (arrays_of(rows, PHOTO_SCHEMA) for rows in source.inventory.photos(source.storage, part.entry, part.span))
+
+
 def _list_table(source: Source, part: Part) -> Iterator[Arrays]:
     table, url = _open_table(source, part.entry), part.entry.url
     if not table.names:  # JSON Lines without a line
@@ -146,23 +157,23 @@ def _list_table(source: Source, part: Part) -> Iterator[Arrays]:
 _LISTERS: dict[str, Callable[[Source, Part], Iterator[Arrays]]] = {
     FOLDER: _list_folder,
     TAR: _list_shard,
+    INVENTORY: _list_inventory,
+    IMG2DATASET: _list_img2dataset,
     PACKED_PARQUET: _list_packed,
     **dict.fromkeys([PARQUET, DELIMITED, JSON_LINES], _list_table),
 }
 
 
-def arrays_of(rows: Iterable[Row], schema: pa.Schema) -> Arrays:
-    return dict(zip(schema.names, pa.RecordBatch.from_pylist(list(rows), schema).columns))
-
-
 def _open_table(source: Source, entry: Entry) -> Table:
-    table_format = PARQUET if source.kind == PACKED_PARQUET else source.kind
+    table_format = source.kind if source.kind in (DELIMITED, JSON_LINES) else PARQUET
     return tables.open_table(source.storage, entry, table_format, source.expected_names())
 
 
 def _columns_of(source: Source, table: Table) -> Columns:
     if isinstance(table, ParquetTable) and source.kind == PACKED_PARQUET:
         return parquet_photos.packed_columns(table, source.root, source.settings)
+    if isinstance(table, ParquetTable) and source.kind == IMG2DATASET:
+        return img2dataset.shard_columns(table, source.settings)
     url = table.entry.url
     return source.find_columns([*table.names, *tables.partition_values(url, source.root)], url)
 
@@ -190,6 +201,8 @@ def open_source(location: str, settings: SourceSettings, storage: Storage, own_p
     source = replace(source, kind=layout.kind, root=layout.root)
     if layout.kind == FOLDER:
         return _with_folders(source, layout)
+    if layout.inventory:
+        return _with_inventory(source, layout.inventory, layout.files)
     if layout.kind == TAR:
         is_small = sum(entry.size for entry in layout.files) <= SMALL_SHARD_BYTES
         return replace(source, parts=[Part(entry) for entry in layout.files], has_versions=True, is_small=is_small)
@@ -201,9 +214,19 @@ def open_source(location: str, settings: SourceSettings, storage: Storage, own_p
     return source
 
 
-def _with_folders(source: Source, layout: Layout) -> Source:
+def _refuse_columns(source: Source) -> None:
     if source.carried or named_columns(source.settings):
         raise BadInput(f"{source.url} is a folder of photos, which has no columns to name")
+
+
+def _with_inventory(source: Source, inventory: Inventory, files: list[Entry]) -> Source:
+    _refuse_columns(source)
+    source.paths.locate(inventory.folder, source.url)  # the protocol must be allowed
+    return replace(source, inventory=inventory, parts=[part for entry in files for part in _split(entry, SPAN_BYTES)])
+
+
+def _with_folders(source: Source, layout: Layout) -> Source:
+    _refuse_columns(source)
     is_all_seen = all(part.size is not None for part in layout.folders)
     return replace(source, parts=layout.folders, is_small=is_all_seen and len(layout.files) <= SMALL_PHOTOS)
 
@@ -234,7 +257,7 @@ def _split(entry: Entry, span_bytes: int) -> list[Part]:
 
 def _rows_up_to_small(source: Source, entry: Entry) -> int:
     """A table's rows, or for a text table its lines, counted only as far as it takes to tell that they are many."""
-    if source.kind in (PARQUET, PACKED_PARQUET):
+    if source.kind not in (DELIMITED, JSON_LINES):
         return ParquetTable(source.storage, entry).first_rows[-1]
     with open_text(source.storage, entry) as file:
         return sum(len(lines.splitlines()) for lines in islice(file, SMALL_PHOTOS + 1))

@@ -13,15 +13,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fsspec
+from fsspec.implementations.arrow import ArrowFSWrapper
 
 from imagebatch.errors import BadInput, Status, StorageFault
+from imagebatch.storage import protocols
 from imagebatch.storage.faults import with_retries
 from imagebatch.storage.names import DRAFT
-from imagebatch.storage.urls import LOCAL, absolute, canonical, name_of, parent, protocol_of
+from imagebatch.storage.protocols import store_at
+from imagebatch.storage.urls import LOCAL, ONE_VERSION, absolute, name_of, parent, protocol_of
 
 REQUESTS_IN_FLIGHT = 32
 READ_AHEAD = 8 << 20
-_STAMPS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created")
+# What fsspec's file systems call a value that changes with a file's content, the surest first.
+_STAMPS = (
+    *("ETag", "etag", "generation", "blob_id", "sha"),
+    *("mtime", "LastModified", "last_modified", "updated", "modificationTime", "modified", "modify", "created"),
+)
 
 
 class Entry(NamedTuple):
@@ -42,22 +49,30 @@ class Storage:
         merged: dict[str, dict[str, Any]] = {}
         for protocol, options in [*fsspec.config.conf.items(), *self.options.items()]:
             if isinstance(options, dict):
-                merged.setdefault(canonical(protocol), {}).update(options)
+                merged.setdefault(protocols.store_of(protocol), {}).update(options)
         object.__setattr__(self, "options", merged)
 
     def filesystem(self, url: str) -> Any:
-        protocol = protocol_of(url)
-        options: dict[str, Any] = {"use_listings_cache": False} | self.options.get(protocol, {})
-        if protocol == "s3":  # with concurrency, s3fs spends a HEAD on every read
-            pool = {"max_pool_connections": 2 * REQUESTS_IN_FLIGHT} | options.get("config_kwargs", {})
-            options = {"max_concurrency": 1} | options | {"config_kwargs": pool}
-        try:
-            return fsspec.filesystem(protocol, **options)
-        except (ImportError, ValueError) as error:
-            raise BadInput(f"cannot open {url}: {error}") from None
+        return protocols.connect(url, self.options.get(store_at(url), {}))
+
+    def _open(self, url: str) -> tuple[Any, str]:
+        """The file system, and what it calls the file."""
+        filesystem = self.filesystem(url)
+        return filesystem, protocols.path_in(filesystem, url)
+
+    def check_writable_safely(self, url: str) -> None:
+        """Refuse an output where a reader, or a task's twin, could meet half a file."""
+        if store_at(url) not in protocols.SAFE_OUTPUTS:
+            raise BadInput(
+                f"{url} cannot be an output, because writes to {protocol_of(url)} are not known to be all or nothing; "
+                "use a local or mounted folder, S3, GCS, Azure or hdfs://"
+            )
+        if ONE_VERSION.search(url):
+            raise BadInput(f"{url} cannot be an output, because it names one version of an object")
 
     def stat(self, url: str) -> Entry:
-        return _entry(url, with_retries("read", url, partial(self.filesystem(url).info, url)))
+        filesystem, path = self._open(url)
+        return _entry(url, with_retries("read", url, partial(filesystem.info, path)))
 
     def find(self, url: str) -> Entry | None:
         try:
@@ -69,13 +84,15 @@ class Storage:
 
     def read(self, url: str, size: int | None = None, start: int | None = None) -> bytes:
         """The whole object, expected to be `size` bytes, or else `size` bytes from `start`."""
-        filesystem = self.filesystem(url)
-        span = {} if start is None else {"start": start, "end": start + (size or 0)}
+        filesystem, path = self._open(url)
+        span: dict[str, Any] = {} if start is None else {"start": start, "end": start + (size or 0)}
+        if span and isinstance(filesystem, ArrowFSWrapper):  # for a range from 0, it opens a stream that cannot seek
+            span["seekable"] = True
 
         def attempt() -> bytes:
-            data = filesystem.cat_file(url, **span)
+            data = filesystem.cat_file(path, **span)
             # Fewer bytes are right if the object has shrunk since it was listed.
-            if size and len(data) < size and (start or 0) + len(data) < filesystem.size(url):
+            if size and len(data) < size and (start or 0) + len(data) < filesystem.size(path):
                 raise OSError(errno.EIO, f"the body ended after {len(data)} of {size} bytes")
             return data
 
@@ -95,21 +112,23 @@ class Storage:
         return io.BufferedReader(_Ranges(self, url, self.stat(url).size if size is None else size), read_ahead)
 
     def write(self, url: str, data: bytes | Path, content_type: str = "", cache_control: str = "") -> None:
-        """Store bytes, or a local file's content, so that a reader sees all of it or none."""
-        protocol = protocol_of(url)
-        if protocol == LOCAL:
+        """Store bytes, or a local file's content. Where `check_writable_safely` passes, a reader sees all or none."""
+        store = store_at(url)
+        if store == LOCAL:
             return with_retries("write", url, partial(_write_local, url, data))
-        filesystem, headers = self.filesystem(url), _headers(protocol, content_type, cache_control)
-        if isinstance(data, Path):
-            return with_retries("write", url, partial(filesystem.put_file, str(data), url, **headers))
+        filesystem, path = self._open(url)
+        headers = protocols.headers(store, content_type, cache_control)
         if not filesystem.async_impl:  # object stores, which are the asynchronous ones, have no folders
-            with_retries("write", url, partial(filesystem.makedirs, parent(url), exist_ok=True))
-        return with_retries("write", url, partial(filesystem.pipe_file, url, data, **headers))
+            with_retries("write", url, partial(filesystem.makedirs, parent(path), exist_ok=True))
+        write = _write_by_renaming if store == protocols.HDFS else _send
+        return with_retries("write", url, partial(write, filesystem, path, data, **headers))
 
     def remove(self, url: str) -> None:
+        filesystem, path = self._open(url)
+
         def attempt() -> None:
             with suppress(FileNotFoundError):
-                self.filesystem(url).rm_file(url)
+                filesystem.rm_file(path)
 
         with_retries("remove", url, attempt)
 
@@ -122,9 +141,9 @@ class Storage:
                 raise
 
     def _scan_other(self, url: str) -> Iterator[Entry]:
-        filesystem = self.filesystem(url)
-        for info in with_retries("list", url, partial(filesystem.ls, url, detail=True)):
-            if info["name"].strip("/") != filesystem._strip_protocol(url).strip("/"):
+        filesystem, path = self._open(url)
+        for info in with_retries("list", url, partial(filesystem.ls, path, detail=True)):
+            if info["name"].strip("/") != filesystem._strip_protocol(path).strip("/"):
                 yield _entry(f"{url}/{name_of(info['name'].rstrip('/'))}", info)
 
     def _scan_s3(self, url: str) -> Iterator[Entry]:
@@ -146,7 +165,8 @@ def _entry(url: str, info: dict[str, Any]) -> Entry:
     if info["type"] != "file":
         return Entry(url, True)
     name = next((name for name in _STAMPS if info.get(name)), "")
-    stamp = str(info.get(name, "")).strip('"')
+    # Where a store gives no stamp, only reading a file tells whether it has changed, so its version never repeats.
+    stamp = str(info[name]).strip('"') if name else uuid.uuid4().hex
     return Entry(url, False, info["size"], stamp if name.lower() == "etag" else f"{info['size']}-{stamp}")
 
 
@@ -163,8 +183,12 @@ def _scan_local(url: str) -> Iterator[Entry]:
                 yield Entry(item.path, False)
 
 
+def _draft_beside(path: str) -> str:
+    return f"{parent(path)}/.{uuid.uuid4().hex}{DRAFT}"  # Parquet readers skip a leading dot
+
+
 def _write_local(url: str, data: bytes | Path) -> None:
-    draft = Path(parent(url), f".{uuid.uuid4().hex}{DRAFT}")  # Parquet readers skip a leading dot
+    draft = Path(_draft_beside(url))
     if not os.path.isdir(draft.parent):
         os.makedirs(draft.parent, exist_ok=True)
     try:
@@ -178,14 +202,22 @@ def _write_local(url: str, data: bytes | Path) -> None:
         raise
 
 
-def _headers(protocol: str, content_type: str, cache_control: str) -> dict[str, Any]:
-    if protocol == "s3":
-        return {
-            name: value for name, value in (("ContentType", content_type), ("CacheControl", cache_control)) if value
-        }
-    if protocol == "gs" and content_type:
-        return {"content_type": content_type, "fixed_key_metadata": {"cache_control": cache_control or None}}
-    return {}
+def _write_by_renaming(filesystem: Any, path: str, data: bytes | Path) -> None:
+    draft = _draft_beside(path)
+    try:
+        _send(filesystem, draft, data)
+        filesystem.mv(draft, path)
+    except OSError:
+        with suppress(OSError):
+            filesystem.rm_file(draft)
+        raise
+
+
+def _send(filesystem: Any, path: str, data: bytes | Path, **headers: Any) -> None:
+    if isinstance(data, Path):
+        filesystem.put_file(str(data), path, **headers)
+    else:
+        filesystem.pipe_file(path, data, **headers)
 
 
 class _Ranges(io.RawIOBase):

@@ -53,7 +53,7 @@ Table = ParquetTable | JsonLinesTable | DelimitedTable
 
 
 def table_extension(url: str) -> str:
-    return extension(url[: -len(".gz")] if is_gzipped(url) else url)
+    return extension(url[: url.lower().rindex(".gz")] if is_gzipped(url) else url)
 
 
 def format_of(url: str) -> str | None:

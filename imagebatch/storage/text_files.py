@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, cast
 
 from imagebatch.errors import BadInput
 from imagebatch.storage.store import Entry, Storage
+from imagebatch.storage.urls import extension
 
 BLOCK_BYTES = 4 << 20  # tens of thousands of rows: enough to hide the cost of each call into Arrow
 READ_AHEAD = 256 << 10  # small, because a header or a line's end is all that many reads want
@@ -22,7 +23,7 @@ class Span(NamedTuple):
 
 
 def is_gzipped(url: str) -> bool:
-    return url.lower().endswith(".gz")
+    return extension(url) == "gz"
 
 
 @contextmanager

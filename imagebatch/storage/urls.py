@@ -13,8 +13,12 @@ IN_TAR = re.compile(r"(.*)#bytes=(\d{13})\+(\d+)", re.DOTALL)
 IN_PARQUET = re.compile(r"(.*)#column=([^&]+)&group=(\d+)&row=(\d{9})", re.DOTALL)
 # Without this end, a URI names a row group or 100 MB of a tar file: the photos that one worker should read.
 PLACE_IN_SHARD = r"(\d{8}\+\d+|&row=\d{9})$"
+# How S3, Azure and GCS name one version of an object.
+ONE_VERSION = re.compile(r"\?(versionId|versionid|generation)=[^/]+$")
 _ALIASES = {"s3a": "s3", "local": LOCAL, "gcs": "gs"}
 _PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9+.:_-]*)://")
+_NO_HOST = re.compile(r"(hdfs|webhdfs|dbfs):(?=/[^/])")  # as Hadoop and Databricks write the default file system
+_LOST_SLASH = re.compile(r"(s3a?|gs|gcs|az|abfss?):(?=/[^/])")  # as pathlib leaves a bucket's URL
 
 
 def canonical(protocol: str) -> str:
@@ -28,6 +32,8 @@ def protocol_of(url: str) -> str:
 
 def resolve(path: str, folder: str) -> str:
     """A table's `path` as a location. A relative one starts from `folder`."""
+    if found := _NO_HOST.match(path) or _LOST_SLASH.match(path):
+        path = found[0] + ("//" if found.re is _NO_HOST else "/") + path[found.end() :]
     if found := _PREFIX.match(path):
         protocol, rest = canonical(found[1]), path[found.end() :]
         if re.match(r"[^/]*:[^/]*@", rest):
@@ -63,4 +69,4 @@ def name_of(url: str) -> str:
 
 
 def extension(url: str) -> str:
-    return posixpath.splitext(url)[1][1:].lower()
+    return posixpath.splitext(ONE_VERSION.sub("", url))[1][1:].lower()

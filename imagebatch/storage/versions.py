@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from fsspec.asyn import sync
 
 from imagebatch.errors import StorageFault
 from imagebatch.storage.faults import with_retries
 from imagebatch.storage.overlap import overlapped
+from imagebatch.storage.protocols import AZURE, GCS, S3, store_at
 from imagebatch.storage.store import Storage
-from imagebatch.storage.urls import protocol_of
 
 
 class OlderVersion(NamedTuple):
@@ -23,7 +25,7 @@ def remove_older_versions(storage: Storage, folder: str, is_ours: Callable[[str]
     `probe` is a file of ours in the same bucket that was just written. Its metadata says whether the bucket keeps
     versions, so one that keeps none needs no further permission.
     """
-    older_versions = _OLDER_VERSIONS.get(protocol_of(folder))
+    older_versions = _OLDER_VERSIONS.get(store_at(folder))
     if older_versions is None:
         return 0
 
@@ -62,4 +64,35 @@ def _on_s3(storage: Storage, folder: str, probe: str) -> Iterator[OlderVersion]:
         request |= {"KeyMarker": page["NextKeyMarker"], "VersionIdMarker": page["NextVersionIdMarker"]}
 
 
-_OLDER_VERSIONS = {"s3": _on_s3}
+def _on_gcs(storage: Storage, folder: str, probe: str) -> Iterator[OlderVersion]:
+    """An object does not say whether its bucket keeps versions, but listing them needs no more than listing does."""
+    call = storage.filesystem(folder).call
+    bucket, _, prefix = f"{folder}/".removeprefix("gs://").partition("/")
+    list_page, token = partial(call, "GET", "b/{}/o", bucket, prefix=prefix, versions="true", json_out=True), None
+    while True:
+        page = with_retries("list the versions in", folder, partial(list_page, pageToken=token))
+        for item in page.get("items", ()):
+            if "timeDeleted" in item:  # when it stopped being current
+                delete = partial(call, "DELETE", "b/{}/o/{}", bucket, item["name"], generation=item["generation"])
+                yield OlderVersion(f"gs://{bucket}/{item['name']}", delete)
+        if not (token := page.get("nextPageToken")):
+            return
+
+
+def _on_azure(storage: Storage, folder: str, probe: str) -> Iterator[OlderVersion]:
+    filesystem = storage.filesystem(folder)
+    container, prefix, _ = filesystem.split_path(f"{folder}/")
+    client, run = filesystem.service_client.get_container_client(container), partial(sync, filesystem.loop)
+
+    async def older_blobs() -> list[Any]:
+        blobs = client.list_blobs(name_starts_with=prefix, include=["versions"])
+        return [blob async for blob in blobs if blob.version_id and not blob.is_current_version]
+
+    probed = client.get_blob_client(filesystem.split_path(probe)[1])
+    if with_retries("read", probe, partial(run, probed.get_blob_properties)).version_id:
+        for blob in with_retries("list the versions in", folder, partial(run, older_blobs)):
+            delete = partial(run, client.delete_blob, blob.name, version_id=blob.version_id)
+            yield OlderVersion(f"{folder}/{blob.name.removeprefix(prefix)}", delete)
+
+
+_OLDER_VERSIONS = {S3: _on_s3, GCS: _on_gcs, AZURE: _on_azure}
