@@ -85,12 +85,9 @@ class Storage:
     def read(self, url: str, size: int | None = None, start: int | None = None) -> bytes:
         """The whole object, expected to be `size` bytes, or else `size` bytes from `start`."""
         filesystem, path = self._open(url)
-        span: dict[str, Any] = {} if start is None else {"start": start, "end": start + (size or 0)}
-        if span and isinstance(filesystem, ArrowFSWrapper):  # for a range from 0, it opens a stream that cannot seek
-            span["seekable"] = True
 
         def attempt() -> bytes:
-            data = filesystem.cat_file(path, **span)
+            data = filesystem.cat_file(path) if start is None else _read_range(filesystem, path, start, size or 0)
             # Fewer bytes are right if the object has shrunk since it was listed.
             if size and len(data) < size and (start or 0) + len(data) < filesystem.size(path):
                 raise OSError(errno.EIO, f"the body ended after {len(data)} of {size} bytes")
@@ -181,6 +178,14 @@ def _scan_local(url: str) -> Iterator[Entry]:
                     yield Entry(item.path, False, found.st_size, f"{found.st_size}-{found.st_mtime}")
             except OSError:  # a broken link, say: reading it will give the reason
                 yield Entry(item.path, False)
+
+
+def _read_range(filesystem: Any, path: str, start: int, size: int) -> bytes:
+    if not isinstance(filesystem, ArrowFSWrapper):
+        return filesystem.cat_file(path, start=start, end=start + size)
+    with filesystem.open(path, "rb") as file:  # its `cat_file` fails on a range from 0, and once ignored every range
+        file.seek(start)
+        return file.read(size)
 
 
 def _draft_beside(path: str) -> str:
