@@ -19,10 +19,11 @@ import crop
 import iconic
 from benchmarks import peers
 from benchmarks.common import SIZES, inputs, ratio, seconds
-from iconic.picking import appearance, bank, copies, geometric_blur
+from iconic.picking import appearance, bank, copies
 from iconic.picking.picks import Shortlist, choose_picks
-from iconic.picking.vectors import unit
 from imagebatch.engine.sandbox import ONE_THREAD
+from imagebatch.vision.decode import decode
+from imagebatch.vision.view import View
 
 ROUNDS = 5
 CASES = [("JPEG", 500), ("JPEG", 1024), ("JPEG", 4000), ("PNG", 1024), ("WEBP", 1024), ("HEIF", 1024)]
@@ -70,22 +71,25 @@ def fidelity(photos: list[bytes]) -> None:
 
 
 def picks() -> None:
-    """1,000 photos against 2,000. The plain side does the matching alone; ours adds copies, junk and medoids."""
-    random = np.random.default_rng(0)
-    full = unit(random.random((2000, 64, 204), np.float32))
-    signatures, no = random.integers(0, 256, (1000, copies.SIGNATURE_LENGTH), np.uint8), np.zeros(1000, bool)
-    signatures[:, : copies.SIDE**2] //= 8  # smooth, as photos are, so that pairs are proposed and must be checked
-    signatures[:, : copies.SIDE**2] += np.linspace(0, 200, copies.SIDE**2).astype(np.uint8)
-    makers: dict[str, Callable[[Any], Any]] = {"plain": lambda _: geometric_blur.similarity(full[:1000], full)}
-    for cues, names in appearance.CUE_SETS.items():
-        stored = bank.load_file(cues).arrays["descriptors"]
-        tag = np.rint(stored[:1000] * 0.5 + stored[-1] * 0.5).astype(np.int8)
-        shortlist = Shortlist(tag, signatures, np.ones(1000), np.ones(1000), ~no, no, no)
-        makers[cues] = lambda _, s=shortlist, b=bank.Bank(cues, names, stored[-1000:], ""): choose_picks(s, b)  # type: ignore[misc]
-    times = race(makers, [None], rounds=2)
-    print(f"\nplain geometric-blur matching, 1,000 x 2,000: {median(times['plain']):.0f} ms")
+    """All of picking (copies, junk and medoids) with each cue set, each against the whole of its shipped bank."""
+    print("\npicking, in ms a photo")
     for cues in appearance.CUE_SETS:
-        print(f"  over all of picking with {cues} cues: {ratio(times['plain'], times[cues])}")
+        general = bank.Bank.from_file(bank.load_file(cues))
+        for size in (6, 1000):
+            tag = _made_up_tag(general, size)
+            taken = median(race({cues: partial(choose_picks, bank=general)}, [tag], rounds=3)[cues])
+            print(f"  {cues} cues, {size} photos against {len(general.descriptors)}: {taken / size:.2f}")
+
+
+def _made_up_tag(general: bank.Bank, size: int) -> Shortlist:
+    """Half of each descriptor is shared. The pictures all have a bright sky, so that pairs must be checked."""
+    random = np.random.default_rng(0)
+    descriptors = np.rint(general.descriptors[:size] / 2 + general.descriptors[-1] / 2).astype(np.int8)
+    sky = np.linspace(150, 0, 12)[:, None, None]
+    pictures = (sky + random.integers(0, 100, (size, 12, 12, 3))).astype(np.uint8)
+    signatures = np.array([copies.signature(View(decode(picture))) for picture in pictures])
+    no = np.zeros(size, bool)
+    return Shortlist(descriptors, signatures, np.ones(size), np.ones(size), ~no, no, no)
 
 
 def main(folder: str) -> None:

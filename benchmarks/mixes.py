@@ -14,7 +14,7 @@ from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
 from iconic.ranking.saliency import load_model
 from imagebatch.hashing import fingerprint
 from imagebatch.vision.decode import decode
-from imagebatch.vision.view import View
+from imagebatch.vision.view import View, spare_for_cues
 from training.models import BANK_PHOTOS
 
 SMALL_TAGS = [
@@ -36,7 +36,7 @@ BANK = bank.Bank.from_file(bank.load_file("learned"))
 
 @cache
 def described(path: Path) -> tuple[np.ndarray, np.ndarray, float]:
-    box, probability = load_model("learned").find(view := View(decode(path)))
+    box, probability = load_model("learned").find(view := View(decode(path, spare_for_cues)))
     return appearance.describe(view, box, BANK.cues), copies.signature(view), probability
 
 

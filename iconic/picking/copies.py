@@ -72,12 +72,14 @@ def _first_of_group(records: np.ndarray) -> np.ndarray:
 
 
 def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
-    """For each of the (photos, side, side) pictures, the few most like it at a glance, most alike first."""
+    """For each of the (photos, side, side) pictures, the few most like it at a glance, most alike first.
+
+    Most pairs come up both ways round, which is as well: a tight crop may align only one way.
+    """
     count, size = len(greys), (COARSE_SIDE, COARSE_SIDE)
     coarse = np.array([cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in greys], np.float32)
     coarse -= coarse.mean((1, 2), keepdims=True)
     upright_then_mirrored = unit(np.concatenate([coarse, coarse[..., ::-1]]).reshape(2 * count, -1))
-    proposed = set()
     for rows in blocks(count):
         correlation = upright_then_mirrored[rows] @ upright_then_mirrored.T
         for half in (correlation[:, :count], correlation[:, count:]):
@@ -85,7 +87,4 @@ def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
         columns, values = largest(correlation, min(PROPOSALS, 2 * count))
         for row, place in np.argwhere(values > COARSE_MATCH).tolist():
             mirrored, other = divmod(int(columns[row, place]), count)
-            pair = _Proposal(rows.start + row, other, bool(mirrored))
-            if _Proposal(pair.other, pair.photo, pair.mirrored) not in proposed:
-                proposed.add(pair)
-                yield pair
+            yield _Proposal(rows.start + row, other, bool(mirrored))

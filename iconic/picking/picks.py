@@ -87,7 +87,7 @@ def _originals(photos: Shortlist) -> np.ndarray:
 def _cleanest(copies: Shortlist) -> int:
     """Each merit in turn leaves those that are as good as the best, or nearly so where it is a measurement."""
     seen = signatures.unpack(copies.signatures)
-    content_share = seen["content_share"].astype(float)
+    content_share = seen["content_share"].clip(1) / signatures.THOUSAND
     merits_and_slacks = (
         (copies.pinned, 0),
         (copies.eligible, 0),
@@ -96,7 +96,7 @@ def _cleanest(copies: Shortlist) -> int:
         (copies.was_pick, 0),
         (np.log(copies.pixels * content_share), SAME_AREA),  # neither shrunk nor cropped; a border adds nothing
         (np.log(content_share), SAME_AREA),  # no border
-        (-seen["blockiness"], SAME_BLOCKINESS),
+        (seen["blockiness"] / -signatures.THOUSAND, SAME_BLOCKINESS),
         (copies.pixels, 0),
         (copies.probability, 0),
     )

@@ -20,13 +20,13 @@ class Tolerance(NamedTuple):
     flat_range: float  # levels added to every range, so that flat places may differ too
     most_typical: float  # for the picture as a whole; beyond it, a large part has another tone or colour
     always_allowed: float  # for the worst place
-    worst_over_typical: float  # on top: the damage of resizing and compression is spread out, and a print is not
+    worst_over_damage: float  # on top: the damage of resizing and compression is spread out, and a print is not
 
 
 # Set just beyond what copies of training photos reach, down to a third of the size and JPEG quality 12.
-NEVER_ALLOWED = 0.45  # for the worst place, however large the typical difference
-GREY = Tolerance(flat_range=30, most_typical=0.08, always_allowed=0.07, worst_over_typical=8)
-COLOUR = Tolerance(flat_range=20, most_typical=0.15, always_allowed=0.07, worst_over_typical=4)
+NEVER_ALLOWED = 0.45  # for the worst place, however damaged the rest
+GREY = Tolerance(flat_range=30, most_typical=0.08, always_allowed=0.07, worst_over_damage=8)
+COLOUR = Tolerance(flat_range=20, most_typical=0.15, always_allowed=0.07, worst_over_damage=4)
 # Retouching burns out highlights, which changes a few places much, and it changes the strength of every colour.
 RETOUCHED_GREY = GREY._replace(always_allowed=NEVER_ALLOWED)
 RETOUCHED_COLOUR = COLOUR._replace(flat_range=30, always_allowed=NEVER_ALLOWED)
@@ -35,6 +35,7 @@ STAGES = ((SIDE // 4, 0.85), (SIDE // 2, 0.9), (SIDE, 0.93))
 SMOOTHING = 0.7  # pixels of Gaussian blur, which hides how each copy was resampled
 PLAIN_RIM, PLAIN_LEVELS = 0.35, 5  # this share of its rim within so many levels puts a picture on a plain ground
 LEAST_RETOUCH, MOST_RETOUCH = 4, 30  # levels by which a retouched copy is lighter or darker
+RIM = 0.04  # of each side, where a little of a border is always left
 CAPTION = 0.15  # of the height, at the top and at the bottom, where copies get captions and credits
 _AROUND = np.ones((3, 3), np.uint8)
 
@@ -71,34 +72,42 @@ def are_same(first: Picture, second: Picture) -> bool:
     for side, least_correlation in STAGES:
         if align(first.at_side(side), second.at_side(side), placement) < least_correlation:
             return False
-    grey, other_grey = _overlaps(first.at_side(SIDE), second.at_side(SIDE), placement)
 
-    # On a plain ground, another tone is another colour of the product, and a change near the edge is no caption.
-    caption, is_retouched = 0.0, False
-    if not (first.on_plain_ground and second.on_plain_ground):
+    # On a plain ground, a change near the edge is no caption, and another tone is another colour of the product.
+    on_plain_ground = first.on_plain_ground and second.on_plain_ground
+    caption = 0 if on_plain_ground else CAPTION
+    grey, other_grey = _overlaps(first.at_side(SIDE), second.at_side(SIDE), placement, caption)
+    is_retouched = False
+    if not on_plain_ground:
         retouch = _change_of_tones(other_grey, grey)
         other_grey += retouch
-        caption, is_retouched = CAPTION, bool(np.abs(retouch).mean() > LEAST_RETOUCH)
+        is_retouched = bool(np.abs(retouch).mean() > LEAST_RETOUCH)
 
-    if not _agree(grey, other_grey, RETOUCHED_GREY if is_retouched else GREY, caption):
+    if not _agree(grey, other_grey, RETOUCHED_GREY if is_retouched else GREY):
         return False
     if is_greyscale(first.colour) or is_greyscale(second.colour):
         return True
-    colour, other_colour = _overlaps(_smooth(first.colour), _smooth(second.colour), placement)
-    return _agree(colour, other_colour, RETOUCHED_COLOUR if is_retouched else COLOUR, caption)
+    colour, other_colour = _overlaps(_smooth(first.colour), _smooth(second.colour), placement, caption)
+    return _agree(colour, other_colour, RETOUCHED_COLOUR if is_retouched else COLOUR)
 
 
-def _overlaps(first: np.ndarray, second: np.ndarray, placement: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _overlaps(
+    first: np.ndarray, second: np.ndarray, placement: np.ndarray, caption: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The parts of two (side, side, ...) planes that show the same place, pixel for pixel."""
     side = len(first)
     x, y, width, height = placement
-    # The first's pixel centres in the second's pixels.
-    across = (x * side + width * (np.arange(side) + 0.5) - 0.5).astype(np.float32)
-    down = (y * side + height * (np.arange(side) + 0.5) - 0.5).astype(np.float32)
-    # The outermost pixels are left out: they hold what is left of a border.
-    columns, rows = (1 + np.flatnonzero((along[1:-1] > 0.5) & (along[1:-1] < side - 1.5)) for along in (across, down))
-    moved = cv2.remap(second, *np.meshgrid(across[columns], down[rows]), cv2.INTER_LINEAR)
-    return first[np.ix_(rows, columns)], moved
+    centres = np.arange(side) + 0.5
+    # Where the centres of the first's pixels fall in the second.
+    across, down = x * side + width * centres, y * side + height * centres
+
+    def inside_both(in_second: np.ndarray, margin: float) -> np.ndarray:
+        from_middle = np.maximum(np.abs(centres / side - 0.5), np.abs(in_second / side - 0.5))
+        return np.flatnonzero(from_middle < 0.5 - margin)
+
+    columns, rows = inside_both(across, RIM), inside_both(down, max(caption, RIM))
+    map_x, map_y = np.meshgrid(across[columns].astype(np.float32) - 0.5, down[rows].astype(np.float32) - 0.5)
+    return first[np.ix_(rows, columns)], cv2.remap(second, map_x, map_y, cv2.INTER_LINEAR)
 
 
 def _change_of_tones(plane: np.ndarray, model: np.ndarray) -> np.ndarray:
@@ -108,21 +117,22 @@ def _change_of_tones(plane: np.ndarray, model: np.ndarray) -> np.ndarray:
     return np.clip(matched.reshape(plane.shape) - plane, -MOST_RETOUCH, MOST_RETOUCH)
 
 
-def _agree(first: np.ndarray, second: np.ndarray, tolerance: Tolerance, caption: float) -> bool:
+def _agree(first: np.ndarray, second: np.ndarray, tolerance: Tolerance) -> bool:
     """Whether two aligned planes differ little, and nowhere much more than elsewhere."""
     ranges = np.minimum(*(cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, _AROUND) for plane in (first, second)))
     differences = np.abs(first - second) / (ranges + tolerance.flat_range)
+    if _upper_quartile(differences) > tolerance.most_typical:
+        return False
     # Taken where there is detail, since a plain ground comes through any damage unchanged.
-    typical = _quantile(differences[ranges >= _quantile(ranges, 0.5)], 0.75)
-    caption_rows = round(caption * len(first))
-    worst = differences[caption_rows : len(first) - caption_rows].max()
-    allowed = min(tolerance.always_allowed + tolerance.worst_over_typical * typical, NEVER_ALLOWED)
-    return bool(typical <= tolerance.most_typical and worst <= allowed)
+    damage = _upper_quartile(differences[ranges >= np.floor(ranges.mean())])
+    return bool(
+        differences.max() <= min(tolerance.always_allowed + tolerance.worst_over_damage * damage, NEVER_ALLOWED)
+    )
 
 
-def _quantile(values: np.ndarray, share: float) -> float:
+def _upper_quartile(values: np.ndarray) -> float:
     """NumPy's own takes longer than all the rest of a comparison."""
-    place = int(share * values.size)
+    place = values.size * 3 // 4
     return float(np.partition(values, place, axis=None)[place])
 
 

@@ -13,12 +13,13 @@ SIDE = 48  # enough to show the hands of a watch or the hem of a skirt
 COLOUR_SIDE = SIDE // 2  # as in a JPEG, which keeps no finer colour
 NEUTRAL = 128  # the Cr and Cb of any grey
 FAINTEST_COLOUR = 2  # levels from that: rounding leaves no more in a greyscale picture
+THOUSAND = 1000
 LAYOUT = np.dtype(
     [
         ("grey", np.uint8, (SIDE, SIDE)),
         ("colour", np.uint8, (COLOUR_SIDE, COLOUR_SIDE, 2)),  # Cr and Cb
-        ("content_share", "<f2"),  # of the photo's area, inside its plain margins
-        ("blockiness", "<f2"),
+        ("content_share", "<u2"),  # in thousandths of the photo's area, inside its plain margins
+        ("blockiness", "<u2"),  # in thousandths
     ]
 )
 PLAIN_RANGE = 20  # levels along a line of a margin: what JPEG's ringing leaves beside a picture's edge
@@ -38,8 +39,8 @@ def signature(view: View) -> np.ndarray:
     record = np.zeros(1, LAYOUT)
     record["grey"] = tiny[..., 0]
     record["colour"] = cv2.resize(tiny, (COLOUR_SIDE, COLOUR_SIDE), interpolation=cv2.INTER_AREA)[..., 1:]
-    record["content_share"] = w * h / (pixels.shape[0] * pixels.shape[1])
-    record["blockiness"] = blockiness(view.photo)
+    record["content_share"] = round(THOUSAND * w * h / (pixels.shape[0] * pixels.shape[1]))
+    record["blockiness"] = round(THOUSAND * blockiness(view.photo))
     return record.view(np.uint8)
 
 

@@ -58,13 +58,14 @@ def _blockiness(pixels: np.ndarray, block: int) -> float:
     rows = min(BLOCK_PATCH, len(pixels) - 1) // block * block
     columns = min(BLOCK_PATCH, pixels.shape[1] - 1) // block * block
     top, left = (len(pixels) - 1 - rows) // 2, (pixels.shape[1] - 1 - columns) // 2
-    steps_down, steps_across = np.zeros(rows), np.zeros(columns)
+    green = pixels[top : top + rows + 1, left : left + columns + 1, 1].astype(np.int16)
+    steps_down, steps_across = np.zeros(rows, np.int32), np.zeros(columns, np.int32)
     for y in range(rows):
-        green, below = pixels[top + y, left:, 1], pixels[top + y + 1, left:, 1]
+        down = 0
         for x in range(columns):
-            level = np.int32(green[x])
-            steps_down[y] += min(abs(np.int32(below[x]) - level), LARGEST_BLOCK_STEP)
-            steps_across[x] += min(abs(np.int32(green[x + 1]) - level), LARGEST_BLOCK_STEP)
+            down += min(abs(green[y + 1, x] - green[y, x]), LARGEST_BLOCK_STEP)
+            steps_across[x] += min(abs(green[y, x + 1] - green[y, x]), LARGEST_BLOCK_STEP)
+        steps_down[y] = down
     # Blocks show both ways, and a fence or a page of text only one way.
     return min(_peak_of_period(steps_down, columns, block), _peak_of_period(steps_across, rows, block))
 

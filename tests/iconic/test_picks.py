@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -6,14 +7,10 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from examples.sample import views
-from iconic.picking import copies, geometric_blur, junk, medoids
+from iconic.picking import copies, geometric_blur, junk, medoids, picks
 from iconic.picking.bank import Bank
 from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
 from iconic.picking.vectors import unit
-from imagebatch.vision.decode import decode
-from imagebatch.vision.view import View
-from tests.support.pictures import encoded
 
 
 def embeddings(random, count, centre=0):
@@ -121,19 +118,82 @@ def test_picks_stay_when_a_tag_barely_changes_and_a_new_sense_is_added():
     photos = shortlist(60, 40, 30)
     first = choose_picks(photos.take(np.arange(100)), BANK).picks
     photos = replace(photos, was_pick=marked(130, first), probability=np.where(marked(130, first), 0.88, 0.9))
-    picks = choose_picks(photos, BANK).picks
-    assert picks[:2] == first and picks[2] >= 100
+    second = choose_picks(photos, BANK).picks
+    assert second[:2] == first and second[2] >= 100
 
 
-def test_copies_are_found_and_other_views_are_not():
-    pictures, expected = [], []
-    for number, pixels in enumerate((data.chelsea(), data.coffee(), data.astronaut())):
-        image = Image.fromarray(pixels)
-        w, h = image.size
-        altered = [image, image.reduce(3), image.transpose(0), image.crop((w * 0.07, 0, w * 0.98, h * 0.92))]
-        pictures += [encoded(one, quality=40 + 15 * n) for n, one in enumerate(altered)] + [
-            encoded(views(pixels, 2, 0)[0])
+def test_the_odd_one_of_three_is_junk_even_if_it_is_the_best_framed():
+    found = choose_picks(replace(shortlist(2, junk=1), probability=np.array([0.05, 0.05, 1])), BANK)
+    assert found.cluster.tolist() == [0, 0, NO_CLUSTER]
+
+
+def test_a_few_photos_with_nothing_in_common_are_all_kept():
+    photos = shortlist(0, junk=3)
+    photos.descriptors[:] = 100 * np.eye(3, 384) - 10 * np.eye(3, 384)[[1, 2, 0]]
+    assert choose_picks(photos, BANK).cluster.tolist() == [0, 0, 0]
+
+
+def test_a_flawed_photo_is_a_pick_only_if_there_is_nothing_better_or_it_is_pinned():
+    photos = replace(shortlist(30), flaw=np.where(marked(30, [7]), 0.4, 0.6), was_pick=marked(30, [3]))
+    assert choose_picks(photos, BANK).picks == [7]
+    assert choose_picks(replace(photos, eligible=marked(30, [3])), BANK).picks == [3]
+    assert 5 in choose_picks(replace(photos, pinned=marked(30, [5])), BANK).picks
+    assert choose_picks(replace(photos, flaw=np.where(marked(30, [9]), 0.5, 1)), BANK).picks == [9]
+
+
+def slow_support(similarities, tag_size, neighbours, rules):
+    votes = 1 if tag_size < 5 else min(neighbours, max(2, 0.08 * tag_size))
+    bank_vote = rules.bank_weight * tag_size / (similarities.shape[1] - tag_size)
+    ballots = []
+    for photo, row in enumerate(similarities):
+        left, ballot = votes, {}
+        for other in np.argsort(-row):
+            if other != photo and left > 0:
+                cast = min(left, 1 if other < tag_size else bank_vote)
+                ballot[other], left = cast / votes, left - cast
+        ballots.append(ballot)
+    usual = [sum(share * row[other] for other, share in ballot.items()) for row, ballot in zip(similarities, ballots)]
+    support = [1] * tag_size
+    for _ in range(rules.rounds):
+        support = [
+            sum(
+                share * min(support[other] / junk.FULL_VOICE, 1)
+                for other, share in ballot.items()
+                if other < tag_size and row[other] >= rules.closeness * usual[other]
+            )
+            for row, ballot in zip(similarities, ballots)
         ]
-        expected += [2 * number] * 4 + [2 * number + 1]
-    signatures = np.array([copies.signature(View(decode(picture))) for picture in pictures])
-    assert copies.copy_groups(signatures).tolist() == expected
+    return support
+
+
+@pytest.mark.parametrize("cues", junk.RULES)
+@pytest.mark.parametrize(("tag_size", "bank_size"), [(4, 200), (9, 200), (60, 20), (300, 400)])
+def test_the_vote_matches_a_count_of_each_ballot(cues, tag_size, bank_size):
+    points = np.random.default_rng(tag_size).normal(size=(tag_size + bank_size, 40))
+    points[: tag_size * 2 // 3, :8] += 4
+    similarities = (unit(points[:tag_size]) @ unit(points).T).astype(np.float32)
+    found = junk.support(lambda rows: similarities[rows].copy(), tag_size, bank_size, 20, junk.RULES[cues])
+    assert found == pytest.approx(slow_support(similarities, tag_size, 20, junk.RULES[cues]), abs=1e-6)
+
+
+def test_a_sample_finds_the_same_clusters_and_keeps_pins_last_picks_and_the_few_eligible(monkeypatch):
+    photos = shortlist(300, 150, 60, junk=40)
+    whole = choose_picks(photos, BANK)
+    monkeypatch.setattr(picks, "SAMPLE", 120)
+    monkeypatch.setattr(picks, "SAMPLED_CANDIDATES", 10)
+    assert choose_picks(photos, BANK).cluster.tolist() == whole.cluster.tolist()
+    assert choose_picks(replace(photos, was_pick=marked(550, whole.picks)), BANK).picks == whole.picks
+    assert choose_picks(replace(photos, eligible=marked(550, [1, 301, 451])), BANK).picks == [1, 301, 451]
+    assert 549 in choose_picks(replace(photos, pinned=marked(550, [549])), BANK).picks
+
+
+def test_no_step_holds_a_number_for_every_pair_of_a_large_tag(monkeypatch):
+    monkeypatch.setattr(picks, "SAMPLE", 500)
+    photos = shortlist(4000, 2000)
+    choose_picks(photos.take(np.arange(20)), BANK)
+    tracemalloc.start()
+    try:
+        assert len(choose_picks(photos, BANK).picks) == 2
+        assert tracemalloc.get_traced_memory()[1] < 4 * len(photos) ** 2
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,77 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFilter
+from skimage import data
+
+from iconic.ranking import damage
+from iconic.ranking.flaws import find_flaws
+from imagebatch.vision.decode import decode
+from imagebatch.vision.view import View, spare_for_cues
+from tests.support.pictures import encoded, lettered, opened
+
+PHOTOS = [Image.fromarray(pixels).resize((300, 240)) for pixels in (data.chelsea(), data.coffee(), data.astronaut())]
+
+
+def flaws(image):
+    return find_flaws(View(decode(encoded(image, quality=92), spare_for_cues)))
+
+
+def with_slogan(image):
+    lettered(image := image.copy(), "BEST OFFER", (30, 100), 40, "yellow")
+    return image
+
+
+def on_a_page(image):
+    page = Image.new("RGB", (520, 400), "white")
+    page.paste((60, 70, 120), (0, 0, 520, 36))
+    page.paste(image, (12, 60))
+    for line, text in enumerate(("Your basket", "Free delivery", "Three in stock", "Write a review")):
+        lettered(page, text, (330, 70 + 50 * line), 22, "black")
+    return page
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("blur", lambda image: image.filter(ImageFilter.GaussianBlur(3))),
+        ("blur", lambda image: cv2.blur(np.asarray(image), (17, 1))),
+        ("blur", lambda image: image.reduce(5).resize((900, 720))),
+        ("resolution", lambda image: image.reduce(4)),
+        ("exposure", lambda image: image.point(lambda level: level // 4)),
+        ("exposure", lambda image: image.point(lambda level: 175 + level // 4)),
+        ("compression", lambda image: opened(encoded(image, quality=6)).crop((3, 5, 300, 240))),
+        ("text", with_slogan),
+        ("screenshot", on_a_page),
+    ],
+)
+def test_a_flaw_is_named(name, spoil):
+    for photo in PHOTOS:
+        assert name in flaws(spoil(photo)).names
+
+
+def test_a_blurred_background_a_night_sky_and_a_product_on_white_are_not_flaws():
+    mask = Image.new("L", (300, 240))
+    ImageDraw.Draw(mask).ellipse((90, 50, 210, 190), 255)
+    portrait = Image.composite(PHOTOS[2], PHOTOS[1].filter(ImageFilter.GaussianBlur(8)), mask)
+    product = Image.composite(PHOTOS[1], Image.new("RGB", (300, 240), "white"), mask)
+    for image in (*PHOTOS, portrait, product, data.hubble_deep_field()):
+        assert flaws(image).names == []
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 3000), (3000, 2), (17, 17)])
+def test_odd_photos_get_a_valid_score(size):
+    for image in (Image.new("RGB", size), Image.new("RGBA", size)):
+        assert all(0 <= severity <= 1 for severity in find_flaws(View(decode(encoded(image, "PNG")))))
+
+
+def test_sharpness_matches_whole_array_arithmetic():
+    grey = data.camera()[100:160, 200:290].copy()
+
+    def bend(down, across):
+        levels = grey.astype(float)
+        bends = np.roll(levels, (down, across), (0, 1)) + np.roll(levels, (-down, -across), (0, 1)) - 2 * levels
+        return ((bends[down : 60 - down, abs(across) : 90 - abs(across)] ** 4).sum() / grey.size) ** 0.25 + 1
+
+    expected = min(bend(down, across) / bend(4 * down, 4 * across) for down, across in damage.DIRECTIONS)
+    assert damage.sharpness(grey) == pytest.approx(expected)
