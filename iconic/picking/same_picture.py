@@ -125,9 +125,8 @@ def _agree(first: np.ndarray, second: np.ndarray, tolerance: Tolerance) -> bool:
         return False
     # Taken where there is detail, since a plain ground comes through any damage unchanged.
     damage = _upper_quartile(differences[ranges >= np.floor(ranges.mean())])
-    return bool(
-        differences.max() <= min(tolerance.always_allowed + tolerance.worst_over_damage * damage, NEVER_ALLOWED)
-    )
+    allowed = min(tolerance.always_allowed + tolerance.worst_over_damage * damage, NEVER_ALLOWED)
+    return bool(differences.max() <= allowed)
 
 
 def _upper_quartile(values: np.ndarray) -> float:
