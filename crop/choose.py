@@ -16,7 +16,7 @@ from imagebatch.vision.view import View
 
 DISTINCT = 0.8  # candidates for an editor overlap each other by less
 FITS = 0.97  # a box that holds this share of the essentials needs no padding
-PAD_MARGIN = 0.04
+PAD_MARGIN = 0.04  # about a cell of the maps on each side, which is how exactly the essentials are known
 
 
 class Candidate(NamedTuple):
@@ -68,27 +68,21 @@ class Chooser:
         return Scores(boxes, features, self.regressor.predict(features), costs)
 
     def choose(self, aspect: tuple[float, float], least_width: int = 0) -> Suggestion:
-        wanted, suggestion = self.settings.candidates, None
         if is_in_shape(self.width, self.height, aspect):  # the paper's hybrid rule
             whole = window_around(self.width, self.height, largest_window(self.width, self.height, aspect))
-            suggestion = Suggestion(whole, 1.0, "whole", (Candidate(whole, 1.0),))
-            if wanted == 1:
-                return suggestion
-        scores = self.score(aspect, least_width)
-        totals, chosen = scores.total, list(suggestion.candidates if suggestion else ())
-        while len(chosen) < wanted:
-            if chosen:
-                totals[overlap(scores.boxes, chosen[-1].box) > DISTINCT] = -np.inf
-            best = totals.argmax()
-            if totals[best] == -np.inf:
-                break
-            chosen.append(Candidate(Box(*map(int, scores.boxes[best])), float(totals[best])))
-        suggestion = (suggestion or Suggestion(*chosen[0], "model"))._replace(candidates=tuple(chosen))
-        return (
-            self._pad(suggestion, aspect) if self.settings.fit == "pad" and suggestion.method == "model" else suggestion
-        )
+            return self._by_rule(whole, "whole", aspect, least_width)
+        candidates = _distinct_best(self.score(aspect, least_width), self.settings.candidates)
+        best = Suggestion(candidates[0].box, candidates[0].score, "model", candidates)
+        return self._padded(best, aspect) if self.settings.fit == "pad" else best
 
-    def _pad(self, suggestion: Suggestion, aspect: tuple[float, float]) -> Suggestion:
+    def _by_rule(self, box: Box, method: str, aspect: tuple[float, float], least_width: int) -> Suggestion:
+        """A box that needs no model. The model runs only if an editor wants others beside it."""
+        candidates: tuple[Candidate, ...] = (Candidate(box, 1.0),)
+        if self.settings.candidates > 1:
+            candidates = _distinct_best(self.score(aspect, least_width), self.settings.candidates, candidates)
+        return Suggestion(box, 1.0, method, candidates)
+
+    def _padded(self, suggestion: Suggestion, aspect: tuple[float, float]) -> Suggestion:
         """Where the box cuts the essentials, the least of the photo that holds them."""
         essentials = self.guard.essentials()
         if essentials is None:
@@ -96,10 +90,21 @@ class Chooser:
         x, y, w, h = essentials
         if intersection(essentials, suggestion.box.fractions(self.width, self.height)) >= FITS * w * h:
             return suggestion
-        full = largest_window(self.width, self.height, aspect)
-        needed = (
-            min(round(share * (1 + PAD_MARGIN) * side), side) for share, side in ((w, self.width), (h, self.height))
-        )
-        across, down = map(max, needed, full)
+        window = largest_window(self.width, self.height, aspect)
+        across = max(window[0], min(round(w * (1 + PAD_MARGIN) * self.width), self.width))
+        down = max(window[1], min(round(h * (1 + PAD_MARGIN) * self.height), self.height))
         box = window_around(self.width, self.height, (across, down), x + w / 2, y + h / 2)
-        return suggestion._replace(box=box, method="model" if (across, down) == full else "padded")
+        return suggestion._replace(box=box, method="model" if (across, down) == window else "padded")
+
+
+def _distinct_best(scores: Scores, count: int, first: tuple[Candidate, ...] = ()) -> tuple[Candidate, ...]:
+    """Up to `count` boxes, best first after those given, none of them much like an earlier one."""
+    totals, chosen = scores.total, list(first)
+    while len(chosen) < count:
+        if chosen:
+            totals[overlap(scores.boxes, chosen[-1].box) > DISTINCT] = -np.inf
+        best = totals.argmax()
+        if totals[best] == -np.inf:
+            break
+        chosen.append(Candidate(Box(*map(int, scores.boxes[best])), float(totals[best])))
+    return tuple(chosen)

@@ -38,7 +38,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     scores = chooser.score(size, size[0])
     maps = dict(zip((name for cue in chooser.model.cues for name in CUES[cue].names), chooser.features.maps))
     if chooser.model.is_guarded:
-        maps |= {"text": chooser.guard.layers[..., 1], "ink on a plain ground": chooser.guard.layers[..., 2]}
+        maps |= {"text": chooser.guard.text, "ink on a plain ground": chooser.guard.ink}
     map_rows = -(-len(maps) // MAPS_A_ROW)
     figure = Figure((14, 3.8 + 2.1 * map_rows), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(3.8, 2.1 * map_rows)).flat
@@ -54,7 +54,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     show(candidates, f"best of {len(scores.boxes)} candidates")
     for box in scores.boxes[np.argsort(-scores.total)[:RUNNERS_UP]]:
         _outline(candidates, box, "white", 0.5)
-    for face in chooser.guard.faces if chooser.model.is_guarded else ():
+    for face in chooser.guard.faces.boxes if chooser.model.is_guarded else ():
         _outline(candidates, face * np.tile((chooser.width, chooser.height), 2), "magenta", 1)
     _outline(candidates, chosen.box, "gold", 3)
     thumbnail.imshow(Image.open(io.BytesIO(cropper.render(size, chosen))))

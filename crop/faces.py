@@ -1,92 +1,123 @@
-"""Faces from the network's face map, and what it costs to cut one."""
+"""Faces and heads from the network's maps. Boxes are x, y, w, h, in fractions of the frame unless said otherwise."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE, Seen
 
-FACE_CELL = 0.3  # the probability from which a cell draws a box
-SAME_FACE = 0.4  # boxes that overlap more are votes for one face
-MOST_FACES = 64
-UNSURE, SURE = 0.6, 0.95  # the face map's mean over a box
-MAIN_SHARE, MAIN_HEIGHT = 0.5, 0.1  # a main face is this tall beside the tallest, and beside the short side
-EARS, CHIN, ROOM_ABOVE = 0.12, 0.06, 0.08  # in face widths and heights
-LEAST_HAIR, MOST_HAIR = 0.15, 0.65
-LOST_COST, HALVED_COST, HEAD_COST = 0.6, 0.5, 0.4
+VOTING_PROBABILITY = 0.3  # a cell of the face map that is less likely to be in a face draws no usable box
+SAME_FACE = 0.4  # two boxes that each hold about this share of the other are votes for one face
+NESTED = 0.8  # and so is a box that has this share inside the other
+MOST_FACES = 64  # bounds the work on a crowd
+
+# A face's sureness is the face map's mean over its box. Patterns and paws seldom reach the first.
+UNSURE, SURE = 0.6, 0.95
+# A main face, as against a bystander's, is at least this tall beside the tallest face, and beside the short side.
+MAIN_BESIDE_TALLEST, MAIN_BESIDE_PHOTO = 0.5, 0.1
+SIZE_STEEPNESS = 6  # a face of 0.7 times the main height weighs a tenth, and one of 1.5 times nine tenths
+
+# The network's box runs from hairline to chin. A head adds these, in face widths and heights.
+EARS, CHIN, ROOM_ABOVE = 0.12, 0.06, 0.08
+LEAST_HAIR, MOST_HAIR = 0.15, 0.65  # from a shaved head to a hat; more subject than that is something behind
+HAIR_PROBABILITY = 0.3  # the subject map fades at a subject's edge, so this is under a half
 
 
-def find_faces(seen: Seen, height_in_short_sides: float) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 4) boxes in fractions, and weights from 0 to 1 that favour faces that are sure and large."""
-    found = _vote(seen.face, seen.face_reach)
-    if not len(found):
-        return np.zeros((0, 4)), np.zeros(0)
-    boxes, sureness = clip(found[:, :4] / MAP_SIDE), np.clip((found[:, 4] - UNSURE) / (SURE - UNSURE), 0, 1)
-    tallest = (boxes[:, 3] * sureness).max()
-    main_height = max(MAIN_SHARE * tallest, MAIN_HEIGHT / height_in_short_sides)
-    # A face in the background still counts for a little.
-    return boxes, sureness / (1 + (main_height / boxes[:, 3]) ** 6)
+class Faces(NamedTuple):
+    boxes: np.ndarray  # (n, 4)
+    heads: np.ndarray  # (n, 4): each face with its hair, ears and a little room
+    weights: np.ndarray  # (n,): near 1 for a main face, near 0 for a doubtful or a distant one
 
 
-def heads_of(faces: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    """Each face with its hair, which ends where the subject map does, and a little room."""
-    heads = np.empty_like(faces)
-    for head, (x, y, w, h) in zip(heads, faces.tolist()):
-        column, row = min(int((x + w / 2) * MAP_SIDE), MAP_SIDE - 1), min(int(y * MAP_SIDE), MAP_SIDE - 1)
-        while row > 0 and subject[row - 1, column] > 0.3:
-            row -= 1
-        above = min(max((y - row / MAP_SIDE) / h, LEAST_HAIR), MOST_HAIR) + ROOM_ABOVE
-        head[:] = x - EARS * w, y - above * h, (1 + 2 * EARS) * w, (1 + above + CHIN) * h
-    return clip(heads)
+def find_faces(seen: Seen, height_in_short_sides: float) -> Faces:
+    cell_boxes, sureness = _count_votes(*_cast_votes(seen.face, seen.face_reach))
+    if not len(cell_boxes):
+        return Faces(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros(0))
+    boxes = _inside_frame(cell_boxes / MAP_SIDE)
+    heads = _inside_frame(np.array([_head_around(face, seen.subject) for face in boxes.tolist()]))
+    return Faces(boxes, heads, _weights(boxes[:, 3], sureness, height_in_short_sides))
 
 
-def clip(boxes: np.ndarray) -> np.ndarray:
+def _weights(heights: np.ndarray, sureness: np.ndarray, height_in_short_sides: float) -> np.ndarray:
+    belief = np.clip((sureness - UNSURE) / (SURE - UNSURE), 0, 1)
+    tallest = (heights * belief).max()
+    main_height = max(MAIN_BESIDE_TALLEST * tallest, MAIN_BESIDE_PHOTO / height_in_short_sides)
+    # A smooth step, so that a face in the background still counts for a little.
+    return belief / (1 + (main_height / heights) ** SIZE_STEEPNESS)
+
+
+def _head_around(face: list[float], subject: np.ndarray) -> tuple[float, float, float, float]:
+    x, y, w, h = face
+    hair = (y - _top_of_subject(subject, x + w / 2, y)) / h
+    above = min(max(hair, LEAST_HAIR), MOST_HAIR) + ROOM_ABOVE
+    return x - EARS * w, y - above * h, (1 + 2 * EARS) * w, (1 + above + CHIN) * h
+
+
+def _top_of_subject(subject: np.ndarray, x: float, y: float) -> float:
+    """Where the subject map ends, going straight up from a point."""
+    column, row = min(int(x * MAP_SIDE), MAP_SIDE - 1), min(int(y * MAP_SIDE), MAP_SIDE - 1)
+    while row > 0 and subject[row - 1, column] > HAIR_PROBABILITY:
+        row -= 1
+    return row / MAP_SIDE
+
+
+def _inside_frame(boxes: np.ndarray) -> np.ndarray:
     starts = np.maximum(boxes[:, :2], 0)
-    return np.hstack([starts, np.minimum(boxes[:, :2] + boxes[:, 2:], 1) - starts])
+    ends = np.minimum(boxes[:, :2] + boxes[:, 2:], 1)
+    return np.hstack([starts, ends - starts])
 
 
 @compiled
-def _vote(face: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """(n, 5): x, y, w, h in cells, and sureness. The likeliest cell left gathers the cells that agree with its box."""
-    rows, columns = np.nonzero(face > FACE_CELL)
-    drawn, chances = np.empty((len(rows), 4)), np.empty(len(rows))
+def _cast_votes(face: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each cell that may be in a face: its centre and the box that it draws, in cells, and its probability."""
+    rows, columns = np.nonzero(face > VOTING_PROBABILITY)
+    centres, drawn, probabilities = np.empty((len(rows), 2)), np.empty((len(rows), 4)), np.empty(len(rows))
     for cell in range(len(rows)):
-        y, x = rows[cell], columns[cell]
-        drawn[cell, 0], drawn[cell, 2] = x + 0.5 - reach[0, y, x], reach[0, y, x] + reach[2, y, x]
-        drawn[cell, 1], drawn[cell, 3] = y + 0.5 - reach[1, y, x], reach[1, y, x] + reach[3, y, x]
-        chances[cell] = face[y, x]
-    faces, count = np.zeros((MOST_FACES, 5)), 0
-    while count < MOST_FACES and len(rows) and chances.max() > 0:
-        leader, found = drawn[chances.argmax()], faces[count]
-        for cell in range(len(rows)):
-            inside = _share_inside(drawn[cell], leader)
-            if inside * _share_inside(leader, drawn[cell]) > SAME_FACE**2 or inside > 0.8:
+        row, column = rows[cell], columns[cell]
+        x, y = column + 0.5, row + 0.5
+        left, top, right, bottom = reach[:, row, column]
+        centres[cell] = x, y
+        drawn[cell, :2] = x - left, y - top
+        drawn[cell, 2:] = left + right, top + bottom
+        probabilities[cell] = face[row, column]
+    return centres, drawn, probabilities
+
+
+@compiled
+def _count_votes(centres: np.ndarray, drawn: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each face's box in cells, and its sureness. It spends `votes`.
+
+    The likeliest cell left leads. The cells that agree with it make one face, at the mean of their boxes.
+    """
+    boxes, sureness, count = np.zeros((MOST_FACES, 4)), np.zeros(MOST_FACES), 0
+    while count < MOST_FACES and len(votes) and votes.max() > 0:
+        leader, box, support = drawn[votes.argmax()], boxes[count], 0.0
+        for cell in range(len(votes)):
+            if _agrees(drawn[cell], leader):
                 for part in range(4):
-                    found[part] += chances[cell] * drawn[cell, part]
-                found[4], chances[cell] = found[4] + chances[cell], 0
-        found[:4] /= found[4]
-        found[4] /= max(found[2] * found[3], 1)
-        for cell in range(len(rows)):  # what is left inside it is the same face's fringe
-            if 0 < columns[cell] + 0.5 - found[0] < found[2] and 0 < rows[cell] + 0.5 - found[1] < found[3]:
-                chances[cell] = 0
+                    box[part] += votes[cell] * drawn[cell, part]
+                support += votes[cell]
+                votes[cell] = 0
+        box /= support
+        x, y, w, h = box
+        sureness[count] = support / max(w * h, 1)
+        for cell in range(len(votes)):  # what is left inside it is the same face's fringe
+            if x < centres[cell, 0] < x + w and y < centres[cell, 1] < y + h:
+                votes[cell] = 0
         count += 1
-    return faces[:count]
+    return boxes[:count], sureness[:count]
 
 
 @compiled
-def face_costs(boxes: np.ndarray, faces: np.ndarray, heads: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each box. Halving a face costs more than leaving it out."""
-    costs = np.zeros(len(boxes))
-    for index in range(len(boxes)):
-        for n in range(len(faces)):
-            kept, head_kept = _share_inside(faces[n], boxes[index]), _share_inside(heads[n], boxes[index])
-            lost = min((1 - kept) * 3, 1)
-            cost = LOST_COST * lost + HALVED_COST * min(kept * 8, lost) + HEAD_COST * min((1 - head_kept) * 8, 1)
-            costs[index] += weights[n] * cost
-    return costs
+def _agrees(drawn: np.ndarray, leader: np.ndarray) -> bool:
+    inside = share_inside(drawn, leader)
+    return inside > NESTED or inside * share_inside(leader, drawn) > SAME_FACE**2
 
 
 @compiled
-def _share_inside(part: np.ndarray, box: np.ndarray) -> float:
+def share_inside(part: np.ndarray, box: np.ndarray) -> float:
+    """The share of one box's area that lies in another."""
     share = 1.0
     for axis in range(2):
         shared = min(part[axis] + part[axis + 2], box[axis] + box[axis + 2]) - max(part[axis], box[axis])

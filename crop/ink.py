@@ -1,0 +1,39 @@
+"""Ink: whatever stands on a plain or transparent ground, as in a logo or a product shot."""
+
+import cv2
+import numpy as np
+
+from imagebatch.vision.network import MAP_SIDE
+from imagebatch.vision.view import pool
+
+PLAIN_SHARE = 0.6  # of the border must be one colour; the rest allows for a subject that runs off the edge
+PLAIN_TOLERANCE = 4  # grey levels, for JPEG's noise
+INK_CONTRAST = 12  # grey levels; above the ringing around letters
+FULL_CELL = 0.25  # a cell with this share of ink counts in full, so that thin strokes weigh as much as solid shapes
+SOLID = 0.9  # ink that fills this share of its bounding box is a rectangle
+
+
+def ink_map(pixels: np.ndarray) -> np.ndarray:
+    """(48, 48) from 0 to 1, of a square RGB or RGBA picture. It is all zero where the ground is not plain."""
+    ground = _ground_colour(pixels)
+    if ground is not None:
+        low, high = (ground - INK_CONTRAST).tolist(), (ground + INK_CONTRAST).tolist()
+        is_ink = cv2.inRange(pixels, tuple(low), tuple(high)) == 0  # type: ignore[call-overload]
+        if not _is_photo_between_bars(is_ink):
+            cells = np.minimum(pool(is_ink, MAP_SIDE) / FULL_CELL, 1)
+            return cv2.dilate(cells, np.ones((3, 3)))  # a cell of margin, so that no box grazes it
+    return np.zeros((MAP_SIDE, MAP_SIDE), np.float32)
+
+
+def _ground_colour(pixels: np.ndarray) -> np.ndarray | None:
+    """The border's colour, if it has one. It is sampled a pixel in, past any hairline frame."""
+    border = np.concatenate([pixels[1, ::4], pixels[-2, ::4], pixels[::4, 1], pixels[::4, -2]]).astype(np.int16)
+    median = np.sort(border, 0)[len(border) // 2]
+    is_plain = np.abs(border - median).max(1) <= PLAIN_TOLERANCE
+    return median if is_plain.mean() >= PLAIN_SHARE else None
+
+
+def _is_photo_between_bars(is_ink: np.ndarray) -> bool:
+    """A solid rectangle that runs from edge to edge is a photo like any other, and may be cut."""
+    _, _, w, h = cv2.boundingRect(is_ink.view(np.uint8))
+    return bool(max(w, h) == len(is_ink) and is_ink.sum() > SOLID * w * h)
