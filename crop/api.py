@@ -1,4 +1,7 @@
-"""Crops of one photo, without Spark. Keyword options are the fields of `CropSettings`."""
+"""Crops of one photo, without Spark. They are safe to call from threads.
+
+A photo is a path, bytes, an open file, a Pillow image or an RGB array. Keyword options are `CropSettings`' fields.
+"""
 
 import math
 import os
@@ -29,7 +32,7 @@ class Thumbnail(NamedTuple):
 def suggest(
     photo: PhotoSource, aspect: tuple[float, float] = (1, 1), *, category: str | None = None, **options: Any
 ) -> Suggestion:
-    """The best box of a shape, in a path, bytes or an RGB array. `candidates=3` also lists the next best."""
+    """The best box of a shape. `candidates=3` also lists the next best."""
     if len(aspect) != 2 or not all(0 < side < math.inf for side in aspect):
         raise BadInput(f"aspect must be two positive numbers, such as (16, 9), not {aspect!r}")
     return open_photo(photo, [], category, **options).chooser.choose((aspect[0], aspect[1]))
@@ -38,7 +41,7 @@ def suggest(
 def thumbnails(
     photo: PhotoSource, sizes: Sequence[Size] = ((256, 256),), *, category: str | None = None, **options: Any
 ) -> list[Thumbnail]:
-    """An encoded thumbnail for each (width, height), from one decode."""
+    """An encoded thumbnail for each (width, height). None depends on the others."""
     if not all(isinstance(size, tuple | list) for size in sizes):
         raise BadInput(f"sizes must be pairs, such as [(256, 256)], not {sizes!r}")
     sizes = [parse_size(size_name(size)) for size in sizes]

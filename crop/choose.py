@@ -5,18 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crop.borders import inside_borders
 from crop.candidates import is_in_shape, largest_window, sweep, window_around
 from crop.energy import energy_maps
 from crop.features import BoxFeatures
 from crop.guard import Guard
 from crop.model import CropModel
-from crop.settings import CropSettings, category_of
+from crop.pages import is_long_page
+from crop.settings import CropSettings, Size, category_of
 from imagebatch.vision.box import Box, intersection, overlap
 from imagebatch.vision.view import View
 
 DISTINCT = 0.8  # candidates for an editor overlap each other by less
 FITS = 0.97  # a box that holds this share of the essentials needs no padding
 PAD_MARGIN = 0.04  # about a cell of the maps on each side, which is how exactly the essentials are known
+
+Aspect = tuple[float, float]
 
 
 class Candidate(NamedTuple):
@@ -27,7 +31,7 @@ class Candidate(NamedTuple):
 class Suggestion(NamedTuple):
     box: Box
     score: float  # the predicted overlap with a person's crop, less what the box cuts
-    method: str  # "model", "whole", "padded", or an editor's "box" or "focus"
+    method: str  # "model", "whole", "page", "padded", or an editor's "box" or "focus"
     candidates: tuple[Candidate, ...] = ()  # distinct boxes, best first
 
 
@@ -43,12 +47,19 @@ class Scores(NamedTuple):
 
 
 class Chooser:
-    """Chooses boxes in one photo. Its maps are made on first use and shared between sizes."""
+    """Chooses boxes in one photo, inside any bars or border. Its maps are made on first use and shared by all shapes.
+
+    Boxes come back in the whole photo's pixels. The maps, and all fractions, span the `content` alone.
+    """
 
     def __init__(self, view: View, model: CropModel, settings: CropSettings, category: str | None = None) -> None:
-        self.view, self.model, self.settings = view, model, settings
+        self.model, self.settings = model, settings
         self.regressor = model.regressors[category_of(category, model.regressors)]
-        self.width, self.height = view.photo.width, view.photo.height
+        photo = view.photo
+        self.is_page = is_long_page(photo)
+        self.content = photo.frame if self.is_page else inside_borders(photo)  # a page's margins belong to it
+        self.view = view if self.content == photo.frame else View(photo.part(self.content))
+        self.width, self.height = self.content.w, self.content.h
 
     @cached_property
     def features(self) -> BoxFeatures:
@@ -58,42 +69,49 @@ class Chooser:
     def guard(self) -> Guard:
         return Guard(self.view)
 
-    def score(self, aspect: tuple[float, float], least_width: int = 0) -> Scores:
-        """Every candidate of the sweep that is at least `least_width` wide, and the largest ones in any case."""
+    def score(self, aspect: Aspect) -> Scores:
+        """Every candidate of the sweep."""
         boxes = sweep(self.width, self.height, aspect, self.settings.step, self.settings.smallest)
-        boxes = boxes[boxes[:, 2] >= min(least_width, boxes[0, 2])]
         fractions = boxes / (self.width, self.height, self.width, self.height)
         features = self.features(fractions)
         costs = self.guard.costs(fractions) if self.model.is_guarded else {}
-        return Scores(boxes, features, self.regressor.predict(features), costs)
+        corner = np.array([self.content.x, self.content.y, 0, 0])
+        return Scores(boxes + corner, features, self.regressor.predict(features), costs)
 
-    def choose(self, aspect: tuple[float, float], least_width: int = 0) -> Suggestion:
+    def choose(self, aspect: Aspect) -> Suggestion:
+        aspect = aspect[0] / aspect[1], 1  # so that every density of a shape is rounded alike
+        window = largest_window(self.width, self.height, aspect)
         if is_in_shape(self.width, self.height, aspect):  # the paper's hybrid rule
-            whole = window_around(self.width, self.height, largest_window(self.width, self.height, aspect))
-            return self._by_rule(whole, "whole", aspect, least_width)
-        candidates = _distinct_best(self.score(aspect, least_width), self.settings.candidates)
+            return self._by_rule(self._placed(window), "whole", aspect)
+        if self.is_page and window[0] == self.width:
+            return self._by_rule(self._placed(window, y=0), "page", aspect)
+        candidates = _distinct_best(self.score(aspect), self.settings.candidates)
         best = Suggestion(candidates[0].box, candidates[0].score, "model", candidates)
-        return self._padded(best, aspect) if self.settings.fit == "pad" else best
+        return self._padded(best, window) if self.settings.fit == "pad" else best
 
-    def _by_rule(self, box: Box, method: str, aspect: tuple[float, float], least_width: int) -> Suggestion:
+    def _placed(self, size: Size, x: float = 0.5, y: float = 0.5) -> Box:
+        """A box inside the content, as near as can be to centred on a point given in fractions."""
+        return window_around(self.width, self.height, size, x, y).moved(self.content.x, self.content.y)
+
+    def _by_rule(self, box: Box, method: str, aspect: Aspect) -> Suggestion:
         """A box that needs no model. The model runs only if an editor wants others beside it."""
         candidates: tuple[Candidate, ...] = (Candidate(box, 1.0),)
         if self.settings.candidates > 1:
-            candidates = _distinct_best(self.score(aspect, least_width), self.settings.candidates, candidates)
+            candidates = _distinct_best(self.score(aspect), self.settings.candidates, candidates)
         return Suggestion(box, 1.0, method, candidates)
 
-    def _padded(self, suggestion: Suggestion, aspect: tuple[float, float]) -> Suggestion:
-        """Where the box cuts the essentials, the least of the photo that holds them."""
+    def _padded(self, suggestion: Suggestion, window: Size) -> Suggestion:
+        """Where the box cuts the essentials, the least of the photo that holds them, and at least the `window`."""
         essentials = self.guard.essentials()
         if essentials is None:
             return suggestion
         x, y, w, h = essentials
-        if intersection(essentials, suggestion.box.fractions(self.width, self.height)) >= FITS * w * h:
+        chosen = suggestion.box.moved(-self.content.x, -self.content.y).fractions(self.width, self.height)
+        if intersection(essentials, chosen) >= FITS * w * h:
             return suggestion
-        window = largest_window(self.width, self.height, aspect)
         across = max(window[0], min(round(w * (1 + PAD_MARGIN) * self.width), self.width))
         down = max(window[1], min(round(h * (1 + PAD_MARGIN) * self.height), self.height))
-        box = window_around(self.width, self.height, (across, down), x + w / 2, y + h / 2)
+        box = self._placed((across, down), x + w / 2, y + h / 2)
         return suggestion._replace(box=box, method="model" if (across, down) == window else "padded")
 
 

@@ -1,22 +1,31 @@
-"""One photo, decoded once, and its thumbnails."""
+"""One photo and its thumbnails.
+
+A box depends on the photo, the shape and the settings alone, and a thumbnail's bytes on those and its size. So the
+scale at which we analyse follows from the photo, and the scale from which we render from one box and one size.
+"""
 
 from collections.abc import Sequence
 
-import numpy as np
+from PIL import ImageColor
 
 from crop.candidates import is_in_shape, largest_window, window_around
 from crop.choose import Chooser, Suggestion
 from crop.model import CropModel
 from crop.render import render
-from crop.settings import CropSettings, Size
-from imagebatch.vision.box import Box
-from imagebatch.vision.decode import PhotoSource, decode, read_bytes
-from imagebatch.vision.view import View, spare_for_cues
+from crop.settings import AUTO_FILL, CropSettings, Size
+from imagebatch.vision.box import Box, intersection
+from imagebatch.vision.decode import PhotoSource, open_picture
+from imagebatch.vision.picture import LEFT_TO_LANCZOS, fixed_shrink
+from imagebatch.vision.view import View
 
-HEADROOM = 1.15  # most boxes are the largest window or nearly; a smaller one may cost a second decode
+# The least short side at which we analyse. The cues need far less, but these pixels then also serve thumbnails of
+# up to about 320 pixels, and decoding a JPEG again costs nearly as much at any scale.
+WORKING_SIDE = 640
 
 
 class Cropper:
+    """It is for one thread. `sizes` changes nothing: any size can be asked for later, with the same result."""
+
     def __init__(
         self,
         source: PhotoSource,
@@ -25,16 +34,14 @@ class Cropper:
         settings: CropSettings,
         category: str | None = None,
     ) -> None:
-        def spare(width: int, height: int) -> float:
-            to_spare = [min(width / w, height / h) / HEADROOM for w, h in sizes]
-            return min([spare_for_cues(width, height), *to_spare])
-
-        self.source = source if isinstance(source, np.ndarray) else read_bytes(source)
-        self.photo, self.settings = decode(self.source, spare), settings
-        self.chooser = Chooser(View(self.photo), model, settings, category)
+        self._picture, self.settings = open_picture(source), settings
+        self.photo = self._picture.shrunk(fixed_shrink(min(self._picture.width, self._picture.height) / WORKING_SIDE))
+        self._by_shrink = {self.photo.shrink: self.photo}
+        self.view = View(self.photo)
+        self.chooser = Chooser(self.view, model, settings, category)
 
     def choose(self, size: Size) -> Suggestion:
-        return self.chooser.choose(size, least_width=size[0])
+        return self.chooser.choose(size)
 
     def focused(self, size: Size, x: float, y: float) -> Suggestion:
         """The largest window around an editor's focal point, which is in fractions."""
@@ -44,12 +51,19 @@ class Cropper:
     def boxed(self, size: Size, box: Box) -> Suggestion:
         """An editor's box, trimmed about its centre to the size's shape."""
         if not is_in_shape(box.w, box.h, size):
-            inner = window_around(box.w, box.h, largest_window(box.w, box.h, size))
-            box = inner._replace(x=box.x + inner.x, y=box.y + inner.y)
+            box = window_around(box.w, box.h, largest_window(box.w, box.h, size)).moved(box.x, box.y)
         return Suggestion(box, 1.0, "box")
 
     def render(self, size: Size, suggestion: Suggestion) -> bytes:
-        to_spare = max(suggestion.box.w / size[0], suggestion.box.h / size[1], 1)
-        if self.photo.shrink > to_spare:
-            self.photo = decode(self.source, lambda width, height: to_spare)
-        return render(self.photo, suggestion.box, size, self.settings, suggestion.method == "padded")
+        box, content = suggestion.box, self.chooser.content
+        reduction = max(box.w / size[0], box.h / size[1])
+        shrink = min(fixed_shrink(reduction / LEFT_TO_LANCZOS), self.photo.shrink)
+        if shrink not in self._by_shrink:
+            self._by_shrink[shrink] = self._picture.shrunk(shrink)
+        photo = self._by_shrink[shrink]
+        if content != photo.frame and intersection(box, content) == box.w * box.h:  # or a bar would tint the edge
+            photo, box = photo.part(content), box.moved(-content.x, -content.y)
+        return render(photo, box, size, self.settings, self._fill(), suggestion.method == "padded")
+
+    def _fill(self) -> tuple[int, ...]:
+        return self.view.backdrop if self.settings.fill == AUTO_FILL else ImageColor.getrgb(self.settings.fill)[:3]

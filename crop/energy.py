@@ -3,8 +3,9 @@
 Every map is a 24 by 24 grid over the photo. Distances are measured in the photo's own proportions.
 """
 
+import threading
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -20,6 +21,7 @@ POINT_CONTRAST = 3.0  # grey levels
 _CENTRES = (np.arange(GRID, dtype=np.float32) + 0.5) / GRID
 _TO_XYZ = np.array([[0.434, 0.213, 0.018], [0.376, 0.715, 0.109], [0.19, 0.072, 0.873]], np.float32)
 _TO_LAB = np.array([[0, 500, 0], [116, -500, 200], [0, 0, -200]], np.float32)
+_this_thread = threading.local()
 
 
 class Cue(NamedTuple):
@@ -38,9 +40,11 @@ def _spatial(width: int, height: int) -> list[np.ndarray]:
     return [1 - np.hypot(across, down) / np.hypot(width, height), 1 - across / width, 1 - down / height]
 
 
-@cache
 def _cascade() -> Any:
-    return cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")  # type: ignore[attr-defined]
+    """One for each thread, because a cascade keeps the picture that it is working on."""
+    if not hasattr(_this_thread, "cascade"):
+        _this_thread.cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")  # type: ignore[attr-defined]
+    return _this_thread.cascade
 
 
 def _haar_faces(view: View) -> list[np.ndarray]:
@@ -75,7 +79,7 @@ def _interest_points(view: View) -> list[np.ndarray]:
 
 def _contrast(view: View) -> list[np.ndarray]:
     """Centre-surround contrast at one scale. It serves crops better than Itti-Koch, in far less time."""
-    cells = cv2.resize(flatten(view.squeezed), (GRID, GRID), interpolation=cv2.INTER_AREA)
+    cells = cv2.resize(flatten(view.squeezed, view.backdrop), (GRID, GRID), interpolation=cv2.INTER_AREA)
     lab = np.cbrt((cells.astype(np.float32) / 255) ** 2.2 @ _TO_XYZ + 0.008) @ _TO_LAB  # OpenCV's takes 0.1 s to start
     squares = (lab - cv2.GaussianBlur(lab, (0, 0), 3)) ** 2 + 0.1  # the floor drowns noise
     return [squares[..., 0], squares[..., 1] + squares[..., 2]]

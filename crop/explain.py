@@ -35,7 +35,7 @@ def contributions(chooser: Chooser, scores: Scores, winner: int) -> dict[str, fl
 
 def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: float) -> Figure:
     chooser, chosen = cropper.chooser, cropper.choose(size)
-    scores = chooser.score(size, size[0])
+    scores = chooser.score(size)
     maps = dict(zip((name for cue in chooser.model.cues for name in CUES[cue].names), chooser.features.maps))
     if chooser.model.is_guarded:
         maps |= {"text": chooser.guard.text, "ink on a plain ground": chooser.guard.ink}
@@ -43,7 +43,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     figure = Figure((14, 3.8 + 2.1 * map_rows), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(3.8, 2.1 * map_rows)).flat
     layout, candidates, thumbnail, reasons = top.subplots(1, 4)
-    pixels, extent = flatten(cropper.photo.pixels), (0, chooser.width, chooser.height, 0)
+    pixels, extent = flatten(cropper.photo.pixels, cropper.view.backdrop), _extent(cropper.photo.frame)
 
     def show(axes: Any, title: str) -> None:
         axes.imshow(pixels, extent=extent)
@@ -55,7 +55,12 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     for box in scores.boxes[np.argsort(-scores.total)[:RUNNERS_UP]]:
         _outline(candidates, box, "white", 0.5)
     for face in chooser.guard.faces.boxes if chooser.model.is_guarded else ():
-        _outline(candidates, face * np.tile((chooser.width, chooser.height), 2), "magenta", 1)
+        _outline(
+            candidates,
+            Box.from_fractions(face, chooser.width, chooser.height).moved(*chooser.content[:2]),
+            "magenta",
+            1,
+        )
     _outline(candidates, chosen.box, "gold", 3)
     thumbnail.imshow(Image.open(io.BytesIO(cropper.render(size, chosen))))
     thumbnail.set_title(f"{size_name(size)}: {chosen.method}, score {chosen.score:.2f}")
@@ -67,10 +72,15 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     cells = bottom.subplots(map_rows, MAPS_A_ROW, squeeze=False).ravel()
     for axes, (name, energy) in zip(cells, maps.items()):
         show(axes, name)
-        axes.imshow(energy, extent=extent, cmap="magma", alpha=0.8, vmin=0, vmax=max(energy.max(), 3 / energy.size))
+        brightest = max(energy.max(), 3 / energy.size)
+        axes.imshow(energy, extent=_extent(chooser.content), cmap="magma", alpha=0.8, vmin=0, vmax=brightest)
     for axes in (layout, candidates, thumbnail, *cells):
         axes.set_axis_off()
     return figure
+
+
+def _extent(box: Box) -> tuple[int, int, int, int]:
+    return box.x, box.x + box.w, box.y + box.h, box.y
 
 
 def _outline(axes: Any, box: Any, colour: str, width: float) -> None:

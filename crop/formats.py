@@ -1,4 +1,4 @@
-"""The output formats. To add one that Pillow writes, add a line."""
+"""The output formats. To add one, add a line here and its encoder in `crop.encode`."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,12 @@ class Format(NamedTuple):
     extension: str
     content_type: str
     has_alpha: bool
+    default_quality: int  # for about equal fidelity, since each format has a scale of its own
 
 
 FORMATS = {
-    "jpeg": Format("jpg", "image/jpeg", False),
-    "webp": Format("webp", "image/webp", True),
-    "png": Format("png", "image/png", True),
+    "jpeg": Format("jpg", "image/jpeg", has_alpha=False, default_quality=85),
+    "webp": Format("webp", "image/webp", has_alpha=True, default_quality=80),
+    "avif": Format("avif", "image/avif", has_alpha=True, default_quality=66),
+    "png": Format("png", "image/png", has_alpha=True, default_quality=100),
 }

@@ -29,7 +29,7 @@ WATERMARK_CELLS = 100  # text of this many cells counts half, since it may be a 
 INK_COST = 1.5  # the highest, because the ink is all that such a picture shows
 
 # What padding keeps whole. Text must be surer than a subject, and the least ink counts.
-ESSENTIAL_SUBJECT, ESSENTIAL_TEXT, ESSENTIAL_INK, ESSENTIAL_FACE = 0.5, 0.6, 0.05, 0.5
+ESSENTIAL_SUBJECT, ESSENTIAL_TEXT, ESSENTIAL_INK = 0.5, 0.6, 0.05
 
 
 class Guard:
@@ -62,7 +62,7 @@ class Guard:
         is_essential = (self.text > ESSENTIAL_TEXT) | (self.ink > ESSENTIAL_INK)
         if self.subject_probability > ESSENTIAL_SUBJECT:
             is_essential |= self.subject > ESSENTIAL_SUBJECT
-        boxes = list(self.faces.heads[self.faces.weights > ESSENTIAL_FACE])
+        boxes = list(self.faces.heads[self.faces.is_main])
         if is_essential.any():
             boxes.append(np.array(cv2.boundingRect(is_essential.view(np.uint8))) / MAP_SIDE)
         return enclosing(np.array(boxes)) if boxes else None

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.view import pool
 
@@ -27,10 +28,21 @@ def ink_map(pixels: np.ndarray) -> np.ndarray:
 
 def _ground_colour(pixels: np.ndarray) -> np.ndarray | None:
     """The border's colour, if it has one. It is sampled a pixel in, past any hairline frame."""
-    border = np.concatenate([pixels[1, ::4], pixels[-2, ::4], pixels[::4, 1], pixels[::4, -2]]).astype(np.int16)
-    median = np.sort(border, 0)[len(border) // 2]
-    is_plain = np.abs(border - median).max(1) <= PLAIN_TOLERANCE
-    return median if is_plain.mean() >= PLAIN_SHARE else None
+    border = np.concatenate([pixels[1, ::4], pixels[-2, ::4], pixels[::4, 1], pixels[::4, -2]])
+    median, plain_share = _median_and_share_near_it(border)
+    return median if plain_share >= PLAIN_SHARE else None
+
+
+@compiled
+def _median_and_share_near_it(colours: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of (n, channels) uint8 colours. Counting levels is faster than sorting them."""
+    count, channels = colours.shape
+    median, is_near = np.empty(channels, np.int64), np.ones(count, np.bool_)
+    for channel in range(channels):
+        levels = colours[:, channel].astype(np.int64)
+        median[channel] = np.argmax(np.bincount(levels).cumsum() > count // 2)
+        is_near &= np.abs(levels - median[channel]) <= PLAIN_TOLERANCE
+    return median, is_near.mean()
 
 
 def _is_photo_between_bars(is_ink: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ from imagebatch.limits import MAX_THUMBNAIL_SIDE
 from imagebatch.settings import Cues, Settings
 
 GENERAL = ""  # the category of the model that serves every other
+AUTO_FILL = "auto"
 Size = tuple[int, int]
 Candidates = Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")]
 
@@ -48,10 +49,11 @@ class CropSettings(Settings):
     candidates: Candidates = 1
     fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
     format: Annotated[str, Meta(description=", ".join(FORMATS))] = "jpeg"
-    quality: Annotated[int, Meta(ge=1, le=100, description="JPEG or WebP quality")] = 85
-    fill: Annotated[str, Meta(description="the colour behind transparency and padding, by name or as #rrggbb")] = (
-        "white"
-    )
+    quality: Annotated[int, Meta(ge=0, le=100, description="JPEG, WebP or AVIF quality; 0 is the format's own")] = 0
+    fill: Annotated[
+        str,
+        Meta(description="the colour behind transparency and padding; auto is white, unless that hides the picture"),
+    ] = AUTO_FILL
 
     def __post_init__(self) -> None:
         from PIL import ImageColor
@@ -61,9 +63,10 @@ class CropSettings(Settings):
         if self.format not in FORMATS:
             raise BadInput(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}")
         try:
-            ImageColor.getrgb(self.fill)
+            if self.fill != AUTO_FILL:
+                ImageColor.getrgb(self.fill)
         except ValueError:
-            raise BadInput(f"fill must be a colour, such as white or #202020, not {self.fill!r}") from None
+            raise BadInput(f"fill must be auto or a colour, such as white or #202020, not {self.fill!r}") from None
 
 
 @dataclass(frozen=True, kw_only=True)

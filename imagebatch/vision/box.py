@@ -20,6 +20,9 @@ class Box(NamedTuple):
         left, top = min(max(round(x * width), 0), width - 1), min(max(round(y * height), 0), height - 1)
         return cls(left, top, min(max(round(w * width), 1), width - left), min(max(round(h * height), 1), height - top))
 
+    def moved(self, across: int, down: int) -> "Box":
+        return Box(self.x + across, self.y + down, self.w, self.h)
+
     def fractions(self, width: int, height: int) -> np.ndarray:
         return np.array(self) / (width, height, width, height)
 

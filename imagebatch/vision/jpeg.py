@@ -1,14 +1,19 @@
 """JPEG pixels through libjpeg-turbo, which, unlike Pillow, says when it had to fill a gap with grey."""
 
+import io
+
 import numpy as np
 import simplejpeg
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from imagebatch.errors import BadPhoto, Status
 
-SHRINKS = (8, 4, 2, 1)  # the scales that libjpeg-turbo has vector code for
 END_MARKER = b"\xff\xd9"
 _LOST_PIXELS = ("bad Huffman code", "bad arithmetic code", "instead of RST")
+_CUT_SHORT = "the JPEG data ends before the picture does"
+# Arbitrary picture data. Each restart marker comes in turn, for a file that was cut where one is due.
+_FILLER = b"".join(bytes(range(1, 255, 3)) + bytes([0xFF, 0xD0 + restart]) for restart in range(8)) * 2
 
 
 def decode_jpeg(data: bytes, header: Image.Image, shrink: int) -> np.ndarray | Image.Image:
@@ -21,21 +26,34 @@ def decode_jpeg(data: bytes, header: Image.Image, shrink: int) -> np.ndarray | I
         pixels = simplejpeg.decode_jpeg(data, space, min_width=width, min_height=height, min_factor=shrink)
     except ValueError as error:
         if "premature end" in str(error).lower():
-            raise BadPhoto(Status.TRUNCATED, "the JPEG data ends before the picture does") from None
+            raise BadPhoto(Status.TRUNCATED, _CUT_SHORT) from None
         if any(warning in str(error) for warning in _LOST_PIXELS):
             raise BadPhoto(Status.CORRUPT, str(error)) from None
-        return _decode_despite_quirks(header, shrink)
+        return _decode_despite_quirks(data, shrink)
     if pixels.shape[:2] != (height, width):  # several scales give a tiny picture the same short side
-        return _decode_despite_quirks(header, shrink)
+        return _decode_despite_quirks(data, shrink)
     if space == "RGB":
         return pixels
     return Image.frombytes(header.mode, (width, height), pixels.tobytes(), "raw", "L" if space == "GRAY" else "CMYK;I")
 
 
-def _decode_despite_quirks(image: Image.Image, shrink: int) -> Image.Image:
-    """For stray bytes, unusual subsampling and the like. Only the first warning is told, so look for the grey."""
+def _decode_despite_quirks(data: bytes, shrink: int) -> Image.Image:
+    """For stray bytes, unusual subsampling and the like.
+
+    libjpeg tells only its first warning, so a quirk in the header hides a missing end. We find that out by offering
+    more data: a whole picture has no use for it and comes out the same, while a cut one draws it.
+    """
+    file = io.BytesIO(data)
+    JpegImageFile(file)  # which reads up to the picture's data, past any embedded thumbnail with an end of its own
+    end = data.find(END_MARKER, file.tell())
+    image = _load(data, shrink)
+    if end < 0 or image.tobytes() != _load(data[:end] + _FILLER + END_MARKER, shrink).tobytes():
+        raise BadPhoto(Status.TRUNCATED, _CUT_SHORT)
+    return image
+
+
+def _load(data: bytes, shrink: int) -> Image.Image:
+    image = JpegImageFile(io.BytesIO(data))
     image.draft(None, (image.width // shrink, image.height // shrink))
-    levels = np.asarray(image)
-    if np.isin(levels[-1, -16:], (127, 128)).all() and not np.isin(levels[0], (127, 128)).all():
-        raise BadPhoto(Status.TRUNCATED, "the JPEG data ends before the picture does")
+    image.load()
     return image

@@ -2,50 +2,80 @@
 
 import struct
 from contextlib import suppress
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from PIL import Image, IptcImagePlugin
 
-ORIENTATION, ARTIST, COPYRIGHT = 274, 315, 33432
+ORIENTATION, ARTIST, COPYRIGHT = 274, 315, 33432  # EXIF tags
 MAX_CREDIT_BYTES = 2000
-# Where else editors keep each EXIF field: XMP's Dublin Core, IPTC and PNG text.
-_OTHER_NAMES = {ARTIST: ("creator", (2, 80), "Author"), COPYRIGHT: ("rights", (2, 116), "Copyright")}
-_DAMAGED = (SyntaxError, ValueError, TypeError, OSError, LookupError, struct.error)
+DAMAGED = (SyntaxError, ValueError, TypeError, OSError, LookupError, struct.error)  # what Pillow raises on bad metadata
+_DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_ALTERNATIVES = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}Alt"
 
 
-def read_metadata(image: Image.Image) -> tuple[int, dict[int, bytes]]:
-    """The EXIF orientation, and the credit by EXIF tag. Damaged metadata does not cost a sound photo."""
-    orientation, credit = 1, {}
-    with suppress(*_DAMAGED):
-        exif = image.getexif()
-        orientation = exif.get(ORIENTATION, 1)
-        for tag, (xmp_name, iptc_number, png_name) in _OTHER_NAMES.items():
-            value = (
-                _raw(exif.get(tag))
-                or _xmp(image, xmp_name)
-                or _iptc(image, iptc_number)
-                or str(image.info.get(png_name, "")).encode()
-            )
-            if value:
-                credit[tag] = value[:MAX_CREDIT_BYTES]
-    return orientation if orientation in range(1, 9) else 1, credit
+class Metadata(NamedTuple):
+    orientation: int  # EXIF's, from 1 to 8
+    credit: dict[int, bytes]  # by EXIF tag
 
 
-def _raw(value: object) -> bytes:
-    """Pillow reads EXIF text as Latin-1, so this gives back the very bytes, which are often UTF-8."""
-    return value.encode("latin-1", "replace").strip(b"\0 ") if isinstance(value, str) else b""
+class _Field(NamedTuple):
+    """The names under which editors keep one part of the credit."""
+
+    exif: int
+    xmp: str
+    iptc: tuple[int, int]
+    png: str
 
 
-def _xmp(image: Image.Image, name: str) -> bytes:
-    packet = image.info.get("xmp")
-    if isinstance(packet, bytes) and f":{name}".encode() in packet:
-        with suppress(ElementTree.ParseError):
-            found = ElementTree.fromstring(packet.rstrip(b"\0")).find(f".//{{http://purl.org/dc/elements/1.1/}}{name}")
-            if found is not None:
-                return "; ".join(filter(None, map(str.strip, found.itertext()))).encode()
+_CREDIT = (_Field(ARTIST, "creator", (2, 80), "Author"), _Field(COPYRIGHT, "rights", (2, 116), "Copyright"))
+
+
+def read_metadata(image: Image.Image) -> Metadata:
+    """Damaged metadata does not cost a sound photo, nor one damaged kind the others."""
+    orientation = 1
+    with suppress(*DAMAGED):
+        orientation = image.getexif().get(ORIENTATION, 1)
+    credit = {field.exif: value for field in _CREDIT if (value := _first_found(image, field))}
+    return Metadata(orientation if orientation in range(1, 9) else 1, credit)
+
+
+def _first_found(image: Image.Image, field: _Field) -> bytes:
+    for read in (_exif, _xmp, _iptc, _png_text):
+        try:
+            if value := read(image, field):
+                return value[:MAX_CREDIT_BYTES]
+        except DAMAGED:
+            continue
     return b""
 
 
-def _iptc(image: Image.Image, number: tuple[int, int]) -> bytes:
-    value = (IptcImagePlugin.getiptcinfo(image) or {}).get(number) if "photoshop" in image.info else None  # type: ignore[arg-type]
+def _exif(image: Image.Image, field: _Field) -> bytes:
+    """Pillow reads EXIF text as Latin-1, so this gives back the very bytes, which are often UTF-8."""
+    value = image.getexif().get(field.exif)
+    return value.encode("latin-1", "replace").strip(b"\0 ") if isinstance(value, str) else b""
+
+
+def _xmp(image: Image.Image, field: _Field) -> bytes:
+    packet = image.info.get("xmp")
+    if not isinstance(packet, bytes) or f":{field.xmp}".encode() not in packet:
+        return b""
+    found = ElementTree.fromstring(packet.rstrip(b"\0")).find(f".//{_DUBLIN_CORE}{field.xmp}")
+    if found is None:
+        return b""
+    # A list of authors is kept whole. A list of alternatives says one thing in several languages.
+    if translations := [item for item in found.iterfind(f"{_ALTERNATIVES}/*") if (item.text or "").strip()]:
+        found = next((item for item in translations if item.get(_LANGUAGE) == "x-default"), translations[0])
+    return "; ".join(filter(None, map(str.strip, found.itertext()))).encode()
+
+
+def _iptc(image: Image.Image, field: _Field) -> bytes:
+    if image.format != "TIFF" and "photoshop" not in image.info:
+        return b""
+    value = (IptcImagePlugin.getiptcinfo(image) or {}).get(field.iptc)  # type: ignore[arg-type]
     return b"; ".join(value) if isinstance(value, list) else value or b""
+
+
+def _png_text(image: Image.Image, field: _Field) -> bytes:
+    return str(image.info.get(field.png, "")).encode()

@@ -1,6 +1,7 @@
 """A decoded photo."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -19,12 +20,16 @@ class Photo:
     width: int
     height: int
     shrink: int = 1
-    origin: tuple[float, float] = (0, 0)  # not zero where a part pixel, left by shrinking, was turned to the front
+    origin: tuple[float, float] = (0, 0)  # where the photo starts in the first of the shrunk pixels
     credit: dict[int, bytes] = field(default_factory=dict)  # EXIF author and copyright
 
     @property
     def frame(self) -> Box:
         return Box(0, 0, self.width, self.height)
+
+    @property
+    def has_alpha(self) -> bool:
+        return self.pixels.shape[2] == 4
 
     @property
     def size_columns(self) -> dict[str, int]:
@@ -33,6 +38,13 @@ class Photo:
     def region(self, box: Box, size: tuple[int, int], kernel: np.ndarray = LANCZOS) -> np.ndarray:
         x, y, w, h = (value / self.shrink for value in box)
         return resample(self.pixels, (x + self.origin[0], y + self.origin[1], w, h), size, kernel)
+
+    def part(self, box: Box) -> "Photo":
+        """A box as a photo of its own, so that nothing outside it bleeds into a region at its edge."""
+        x, y = box.x / self.shrink + self.origin[0], box.y / self.shrink + self.origin[1]
+        left, top = int(x), int(y)
+        pixels = self.pixels[top : math.ceil(y + box.h / self.shrink), left : math.ceil(x + box.w / self.shrink)]
+        return replace(self, pixels=pixels.copy(), width=box.w, height=box.h, origin=(x - left, y - top))
 
 
 def flatten(pixels: np.ndarray, background: tuple[int, ...] = WHITE) -> np.ndarray:

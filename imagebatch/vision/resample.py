@@ -26,9 +26,10 @@ def resample(
     reach = len(kernel) / STEPS * max(w / size[0], 1) + 1
     left, right = max(int(x - reach), 0), min(int(x + w + reach) + 1, width)
     rows = _resample_rows(pixels.reshape(height, -1), left * channels, right * channels, y, h, size[1], kernel)
-    turned = cv2.transpose(rows.reshape(size[1], -1, channels)).reshape(right - left, -1)
+    # Transposing bytes is faster than transposing pixels. A row then holds one column's channels, one after another.
+    turned = cv2.transpose(rows).reshape(right - left, -1)
     columns = _resample_rows(turned, 0, turned.shape[1], x - left, w, size[0], kernel)
-    return cv2.transpose(columns.reshape(*size, channels))
+    return cv2.transpose(columns.reshape(-1, size[1])).reshape(size[1], size[0], channels)
 
 
 @compiled

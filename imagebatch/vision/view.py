@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from imagebatch.vision import network
+from imagebatch.vision.backdrop import Colour, backdrop_for
 from imagebatch.vision.box import Box
-from imagebatch.vision.photo import Photo, flatten
+from imagebatch.vision.photo import WHITE, Photo, flatten
 from imagebatch.vision.resample import TRIANGLE
 
 SMALL_SIDE = 192
@@ -26,7 +27,7 @@ class View:
 
     def square(self, side: int, box: Box | None = None) -> np.ndarray:
         """The photo, or a box of it, squeezed to (side, side, 3) RGB."""
-        return flatten(self.photo.region(box or self.photo.frame, (side, side), TRIANGLE))
+        return flatten(self.photo.region(box or self.photo.frame, (side, side), TRIANGLE), self.backdrop)
 
     @cached_property
     def squeezed(self) -> np.ndarray:
@@ -34,8 +35,13 @@ class View:
         return self.photo.region(self.photo.frame, (network.SIDE, network.SIDE), TRIANGLE)
 
     @cached_property
+    def backdrop(self) -> Colour:
+        """A colour on which the photo shows, if it has transparency."""
+        return backdrop_for(self.squeezed) if self.photo.has_alpha else WHITE
+
+    @cached_property
     def seen(self) -> network.Seen:
-        return network.look(flatten(self.squeezed))
+        return network.look(flatten(self.squeezed, self.backdrop))
 
     @cached_property
     def small(self) -> np.ndarray:
@@ -43,7 +49,7 @@ class View:
         _, _, width, height = frame = self.photo.frame
         scale = SMALL_SIDE / max(width, height)
         size = max(round(width * scale), 32), max(round(height * scale), 32)
-        return flatten(self.photo.region(frame, size, TRIANGLE))
+        return flatten(self.photo.region(frame, size, TRIANGLE), self.backdrop)
 
     @cached_property
     def grey(self) -> np.ndarray:

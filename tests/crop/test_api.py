@@ -1,4 +1,7 @@
+import io
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -58,9 +61,50 @@ def test_a_photo_in_the_asked_shape_is_kept_whole():
     assert crop.suggest(data.coffee(), (3, 2))[:3] == ((0, 0, 600, 400), 1.0, "whole")
 
 
-def test_no_box_is_enlarged_where_a_larger_one_exists():
-    (made,) = crop.thumbnails(data.coffee(), [(380, 380)], candidates=20, smallest=0.3)
-    assert all(candidate.box.w >= 380 for candidate in made.candidates)
+def test_a_shape_has_the_same_boxes_at_every_density():
+    sizes = [(70 * density, 30 * density) for density in (1, 2, 8, 20)]
+    made = crop.thumbnails(data.coffee(), sizes, candidates=20, smallest=0.3)
+    suggested = crop.suggest(data.coffee(), (7 / 3, 1), candidates=20, smallest=0.3)
+    assert {thumbnail.candidates for thumbnail in made} == {suggested.candidates}
+
+
+@pytest.mark.parametrize("format", ["JPEG", "BMP"])
+def test_a_thumbnail_does_not_depend_on_the_other_sizes(format):
+    photo = encoded(Image.fromarray(data.coffee()).resize((3900, 2600)), format)
+    sizes = [(1280, 720), (40, 40), (500, 400), (150, 200)]
+    assert crop.thumbnails(photo, sizes) == [crop.thumbnails(photo, [size])[0] for size in sizes]
+
+
+def test_pillow_images_and_open_files_give_what_the_bytes_do(tmp_path):
+    content = with_orientation(data.coffee(), 6)
+    (tmp_path / "photo").write_bytes(content)
+    just_written, image = io.BytesIO(), opened(content)
+    just_written.write(content)
+    with open(tmp_path / "photo", "rb") as file:
+        for photo in (file, just_written, image, image):
+            assert crop.thumbnails(photo) == crop.thumbnails(content)
+        assert not file.closed
+    assert image.size == (400, 600) and image.tobytes() == opened(content).tobytes()
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "La", "P", "PA", "RGBa", "RGBX", "CMYK", "YCbCr", "HSV", "LAB", "F"])
+def test_a_pillow_image_may_have_any_mode(mode):
+    assert opened(crop.thumbnails(Image.new(mode, (60, 40)), [(8, 8)])[0].data).size == (8, 8)
+
+
+@pytest.mark.parametrize("photo", [io.StringIO("text"), None, Image.new("RGB", (0, 5))])
+def test_what_is_no_photo_is_refused(photo):
+    with pytest.raises(BadInput):
+        crop.suggest(photo)
+
+
+@pytest.mark.parametrize("cues", ["learned", "paper"])
+def test_threads_get_what_one_thread_does(cues):
+    contents = [encoded(pixels, "PNG") for pixels in (data.astronaut()[:400], data.astronaut()[:, :300], data.coffee())]
+    make = partial(crop.thumbnails, sizes=[(64, 64), (90, 30)], cues=cues)
+    shared = list(map(opened, contents))  # not yet loaded
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(make, shared * 8)) == list(map(make, contents)) * 8
 
 
 def test_candidates_are_distinct_and_best_first():
@@ -137,16 +181,18 @@ def test_pad_keeps_a_wide_product_whole_and_crops_one_that_fits():
     assert product(260).method == "model"
 
 
-@pytest.mark.parametrize("format", ["png", "webp", "jpeg"])
+@pytest.mark.parametrize("format", ["png", "webp", "avif", "jpeg"])
 def test_transparency_leaves_no_dark_fringe(format):
     image = Image.new("RGBA", (300, 300), (0, 0, 0, 0))
     ImageDraw.Draw(image).ellipse((50, 50, 250, 250), fill="white")
-    shown = opened(crop.thumbnails(encoded(image, "PNG"), [(64, 64)], format=format)[0].data).convert("RGBA")
+    shown = opened(crop.thumbnails(encoded(image, "PNG"), [(64, 64)], format=format, fill="white")[0].data).convert(
+        "RGBA"
+    )
     assert shown.getpixel((0, 0))[3] == (255 if format == "jpeg" else 0)
     assert np.asarray(Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown)).min() >= 245
 
 
-@pytest.mark.parametrize("format", ["png", "webp", "jpeg"])
+@pytest.mark.parametrize("format", ["png", "webp", "avif", "jpeg"])
 def test_only_the_author_and_copyright_are_published(format):
     exif = Image.Exif()
     exif.update({315: "Zoë".encode(), 271: "Maker", 34853: {2: (1.0, 2.0, 3.0)}, 34665: {42033: "serial-123"}})

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pillow_heif
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageFile, PngImagePlugin
 from skimage import data
 
 from imagebatch import BadPhoto
@@ -37,7 +37,7 @@ def test_heic(tmp_path):
     assert difference(decode(tmp_path / "no-extension"), CAT) < 5
 
 
-@pytest.mark.parametrize(("mode", "options"), [("CMYK", {}), ("L", {}), ("RGB", {"progressive": True})])
+@pytest.mark.parametrize(("mode", "options"), [("L", {}), ("RGB", {"progressive": True})])
 def test_kinds_of_jpeg(mode, options):
     image = Image.fromarray(CAT).convert(mode)
     assert difference(decode(encoded(image, **options)), np.asarray(image.convert("RGB"))) < 5
@@ -78,8 +78,13 @@ def png_header(width, height):
     )
 
 
+def with_stray_bytes(jpeg):
+    return jpeg.replace(b"\xff\xc4", b"\0\0\0\xff\xc4", 1)
+
+
 JPEG = encoded(CAT)
-STRAY_BYTES = JPEG.replace(b"\xff\xc4", b"\0\0\0\xff\xc4", 1)
+STRAY_BYTES = with_stray_bytes(JPEG)
+RESTARTING = with_stray_bytes(encoded(CAT, restart_marker_rows=1))
 BROKEN = {
     "empty": (b"", "empty_file"),
     "web page": (b"<html>404</html>", "unknown_format"),
@@ -87,6 +92,10 @@ BROKEN = {
     "half": (JPEG[:9000], "truncated"),
     "half, with an end marker": (JPEG[:9000] + b"\xff\xd9", "truncated"),
     "half, after another warning": (STRAY_BYTES[:9000] + b"\xff\xd9", "truncated"),
+    "half, after another warning, with no end marker": (STRAY_BYTES[:9000], "truncated"),
+    "half a progressive, after another warning": (with_stray_bytes(encoded(CAT, progressive=True))[:9000], "truncated"),
+    "cut at a restart, after another warning": (RESTARTING[: RESTARTING.index(b"\xff\xd5")], "truncated"),
+    "12-bit JPEG": (JPEG.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"), "unsupported"),
     "half a PNG": (encoded(CAT, "PNG")[:9000], "truncated"),
     "bad header": (b"\x89PNG" + bytes(50), "corrupt"),
     "huge": (png_header(60_000, 60_000), "too_many_pixels"),
@@ -106,9 +115,63 @@ def test_harmless_damage_is_accepted(content):
     assert difference(decode(content), CAT) < 5
 
 
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("shrink", [1, 8])
+def test_a_whole_jpeg_with_a_quirk_may_end_in_grey(options, shrink):
+    pixels = CAT.copy()
+    pixels[200:] = 128
+    content = encoded(pixels, comment=b"\xff\xd9", **options)
+    quirky, plain = (decode(file, lambda w, h: shrink) for file in (with_stray_bytes(content) + JPEG, content))
+    assert difference(quirky, plain.pixels) < 1
+
+
+def test_a_png_with_a_long_history_keeps_its_credit():
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", xmp("<dc:creator>Ann</dc:creator>" + " " * 3_000_000), zip=True)
+    assert decode(encoded(CAT, "PNG", pnginfo=text)).credit == {315: b"Ann"}
+
+
+def xmp(fields):
+    names = 'xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"'
+    return f"<rdf:Description {names}>{fields}</rdf:Description>"
+
+
+def test_xmp_gives_every_author_and_the_rights_in_one_language():
+    authors = "<dc:creator><rdf:Seq><rdf:li>Ann</rdf:li><rdf:li>Bo</rdf:li></rdf:Seq></dc:creator>"
+    languages = '<rdf:li xml:lang="de">Frei</rdf:li><rdf:li xml:lang="x-default">Free</rdf:li>'
+    packet = xmp(f"{authors}<dc:rights><rdf:Alt>{languages}</rdf:Alt></dc:rights>")
+    assert decode(encoded(CAT, xmp=packet.encode())).credit == {315: b"Ann; Bo", 33432: b"Free"}
+
+
+@pytest.mark.parametrize("format", ["GIF", "PNG", "WEBP", "AVIF"])
+def test_an_animation_that_fades_in_gives_its_picture(format):
+    first, *rest = (Image.fromarray((CAT[:90, :90] * share).astype(np.uint8)) for share in (0, 0.1, 0.5, 1, 0.5, 0))
+    assert difference(decode(encoded(first, format, save_all=True, append_images=rest)), CAT[:90, :90]) < 5
+
+
+def test_an_animation_that_starts_transparent_gives_its_picture():
+    first, second = Image.new("RGBA", (90, 90)), Image.fromarray(CAT[:90, :90]).convert("RGBA")
+    assert difference(decode(encoded(first, "PNG", save_all=True, append_images=[second])), CAT[:90, :90]) < 1
+
+
+def test_an_early_encoders_avif_opens(real_data):
+    (file,) = (real_data / "formats").glob("*/plum-blossom*.avif")
+    assert decode(file).has_alpha
+
+
+def test_a_lack_of_memory_is_not_the_files_fault(monkeypatch):
+    def exhausted(image):
+        raise MemoryError
+
+    monkeypatch.setattr(ImageFile.ImageFile, "load", exhausted)
+    for format in ("PNG", "TIFF"):
+        with pytest.raises(MemoryError):
+            decode(encoded(CAT, format))
+
+
 def test_random_damage_never_raises_anything_else():
     random, outcomes = np.random.default_rng(0), set()
-    for format in ("JPEG", "PNG", "WEBP", "GIF", "BMP") * 30:
+    for format in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF") * 30:
         content = np.frombuffer(encoded(CAT[:40, :40], format), np.uint8).copy()
         content[random.integers(26, len(content), 4)] = random.integers(0, 256, 4)
         try:

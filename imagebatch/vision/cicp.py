@@ -1,0 +1,147 @@
+"""Colour spaces given by ITU-T H.273's code points: HEIC's and AVIF's `nclx` box, and PNG's `cICP` chunk.
+
+Light is counted in paper whites, so that 1 is the white of an ordinary picture, and HDR highlights go beyond it.
+"""
+
+import io
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+PQ, HLG = 16, 18
+PAPER_WHITE_NITS = 203  # ITU-R BT.2408
+PQ_PEAK_NITS, HLG_PEAK_NITS = 10_000, 1000
+HLG_SYSTEM_GAMMA = 1.2  # BT.2100's, for a display of that peak
+BT2020_LUMA = np.array([[0.2627, 0.678, 0.0593]], np.float32)
+KNEE = 0.5  # HDR light is kept as it is up to here, which covers skin. The rest of our range takes the highlights
+ROWS_AT_A_TIME = 256  # bounds the memory for floats
+
+# Red, green and blue as CIE x, y. The television primaries that phones name are sRGB's in all but name.
+_SRGB = ((0.64, 0.33), (0.3, 0.6), (0.15, 0.06))
+_P3 = ((0.68, 0.32), (0.265, 0.69), (0.15, 0.06))
+_WIDE_PRIMARIES = {9: ((0.708, 0.292), (0.17, 0.797), (0.131, 0.046)), 11: _P3, 12: _P3}
+_D65 = (0.3127, 0.329)
+
+
+class Codes(NamedTuple):
+    primaries: int
+    transfer: int
+
+    @property
+    def is_srgb(self) -> bool:
+        return self.primaries not in _WIDE_PRIMARIES and self.transfer not in _TO_LIGHT
+
+    @property
+    def is_hdr(self) -> bool:
+        return self.transfer in (PQ, HLG)
+
+
+def read_codes(image: Image.Image, data: bytes) -> Codes | None:
+    """Pillow reads neither PNG's codes nor AVIF's, so those come from the file's `data`, if we have it."""
+    if image.format == "PNG":
+        return _png_codes(data)
+    box = _avif_box(data) if image.format == "AVIF" and data else image.info.get("nclx_profile")
+    return Codes(box["color_primaries"], box["transfer_characteristics"]) if box else None
+
+
+def _png_codes(data: bytes) -> Codes | None:
+    start = 8  # past the signature. A chunk is its length, name, content and checksum
+    while start + 12 <= len(data):
+        length, name, primaries, transfer = struct.unpack_from(">I4sBB", data, start)
+        if name == b"IDAT":
+            break
+        if name == b"cICP":
+            return Codes(primaries, transfer)
+        start += 12 + length
+    return None
+
+
+def _avif_box(data: bytes) -> dict[str, int] | None:
+    """The container is HEIC's, and libheif knows which of its boxes belongs to the main picture."""
+    import pillow_heif
+
+    with suppress(ValueError, SyntaxError, RuntimeError, EOFError, OSError):
+        return pillow_heif.open_heif(io.BytesIO(data)).info.get("nclx_profile")
+    return None
+
+
+def coded_to_srgb(pixels: np.ndarray, codes: Codes) -> np.ndarray:
+    """Of (height, width, 3) uint8 pixels."""
+    light_of_level = _TO_LIGHT.get(codes.transfer, _srgb_light)(np.arange(256) / 255).astype(np.float32)
+    result = np.empty_like(pixels)
+    for top in range(0, len(pixels), ROWS_AT_A_TIME):
+        rows = slice(top, top + ROWS_AT_A_TIME)
+        light = cv2.LUT(pixels[rows], light_of_level)
+        if codes.transfer == HLG:
+            light = _hlg_as_displayed(light)
+        light = cv2.transform(light, _to_srgb_primaries(codes.primaries))
+        if codes.is_hdr:
+            light = _roll_off_highlights(light)
+        result[rows] = _srgb_levels()[(light.clip(0, 1) * 65535 + 0.5).astype(np.uint16)]
+    return result
+
+
+def _srgb_light(signal: np.ndarray) -> np.ndarray:
+    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+
+
+def _pq_light(signal: np.ndarray) -> np.ndarray:
+    """BT.2100, table 4, whose names the constants have."""
+    m1, m2, c1, c2, c3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875
+    root = signal ** (1 / m2)
+    return (np.maximum(root - c1, 0) / (c2 - c3 * root)) ** (1 / m1) * PQ_PEAK_NITS / PAPER_WHITE_NITS
+
+
+def _hlg_scene_light(signal: np.ndarray) -> np.ndarray:
+    """BT.2100, table 5. It runs from 0 to 1, and is not yet what a display shows."""
+    a, b, c = 0.17883277, 0.28466892, 0.55991073
+    return np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - c) / a) + b) / 12)
+
+
+# By transfer code. For the television curves, browsers use sRGB's, and so do we.
+_TO_LIGHT: dict[int, Callable[[np.ndarray], np.ndarray]] = {
+    4: lambda signal: signal**2.2,
+    5: lambda signal: signal**2.8,
+    8: lambda signal: signal,
+    17: lambda signal: signal**2.6,
+    PQ: _pq_light,
+    HLG: _hlg_scene_light,
+}
+
+
+def _hlg_as_displayed(scene: np.ndarray) -> np.ndarray:
+    gain = cv2.transform(scene, BT2020_LUMA) ** (HLG_SYSTEM_GAMMA - 1) * (HLG_PEAK_NITS / PAPER_WHITE_NITS)
+    return scene * gain[..., None]
+
+
+def _roll_off_highlights(light: np.ndarray) -> np.ndarray:
+    """Reinhard's curve above the knee. It scales a pixel's channels together, so that hue and saturation stay."""
+    brightest = np.maximum(np.maximum.reduce(cv2.split(light)), KNEE)
+    excess, room = brightest - KNEE, 1 - KNEE
+    shown = KNEE + room * excess / (excess + room)
+    return light * (shown / brightest)[..., None]
+
+
+@cache
+def _to_srgb_primaries(primaries: int) -> np.ndarray:
+    return np.linalg.solve(_to_xyz(_SRGB), _to_xyz(_WIDE_PRIMARIES.get(primaries, _SRGB)))
+
+
+def _to_xyz(primaries: tuple[tuple[float, float], ...]) -> np.ndarray:
+    """The matrix from RGB, with each primary as bright as makes the three add up to white."""
+    *colours, white = (np.array([x, y, 1 - x - y]) / y for x, y in (*primaries, _D65))
+    matrix = np.column_stack(colours)
+    return matrix * np.linalg.solve(matrix, white)
+
+
+@cache
+def _srgb_levels() -> np.ndarray:
+    """The nearest 8-bit level to each 16-bit amount of light."""
+    between_levels = _srgb_light((np.arange(255) + 0.5) / 255)
+    return np.searchsorted(between_levels, np.arange(65536) / 65535).astype(np.uint8)
