@@ -1,56 +1,89 @@
-"""iconic crop and explain: single photos, with no Spark."""
+"""iconic crop and explain: photos on this machine, with no Spark."""
 
 import io
 import json
 import sys
-from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TextIO
+
+from tqdm import tqdm
 
 from crop.api import open_photo
 from crop.formats import FORMATS
 from crop.settings import CropSettings, ThumbnailSettings, parse_size, size_name
 from iconic.cli.options import Options
+from iconic.cli.photo_paths import NamedPhoto, find_photos, refuse_shared_names
+from iconic.cli.photo_workers import CropTask, Made, crop_each
 from iconic.settings import RankSettings
-from imagebatch.errors import BadInput, BadPhoto
+from imagebatch.errors import BadInput
 from imagebatch.storage.loose_files import LooseFiles
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import absolute, extension, name_of, parent
+
+QUIET_SECONDS = 1  # a run that ends sooner shows no progress bar
 
 
 def crop(options: Options) -> int:
     arguments, settings = options.arguments, options.get(CropSettings)
     sizes = [parse_size(size) for size in options.get(ThumbnailSettings).size]
-    photos, folder = list(map(Path, dict.fromkeys(arguments.photos))), Path(arguments.output)
-    stem, count = Counter(photo.stem for photo in photos).most_common(1)[0]
-    if count > 1 and not arguments.boxes_only:
-        raise BadInput(f"two photos are named {stem}, and would share a thumbnail; crop them into separate folders")
-    failed, keywords, given = False, asdict(settings), {photo.resolve() for photo in photos}
-    with LooseFiles(Storage(), absolute(folder)) as files:
-        for photo in photos:
+    task = CropTask(sizes, settings, arguments.category, renders=not arguments.boxes_only)
+    photos = find_photos(arguments.photos)
+    if task.renders:
+        refuse_shared_names(photos)
+    paths, failed = [photo.path for photo in photos], False
+    # With disable=None, the bar shows only on a terminal.
+    progress = tqdm(total=len(photos), unit=" photos", disable=None, delay=QUIET_SECONDS)
+    with progress, LooseFiles(Storage(), absolute(arguments.output)) as files:
+        output = _Output(files, Path(arguments.output), settings, {path.resolve() for path in paths})
+        for cropped, photo in zip(crop_each(task, paths), photos):
+            problem = cropped.problem
             try:
-                cropper = open_photo(photo, sizes, arguments.category, **keywords)
-                for size in sizes:
-                    chosen = cropper.choose(size)
-                    line = {"photo": str(photo), "size": size_name(size), **chosen.box._asdict()}
-                    line |= {"score": round(chosen.score, 4), "method": chosen.method}
-                    if settings.candidates > 1:
-                        line["candidates"] = [
-                            box._asdict() | {"score": round(score, 4)} for box, score in chosen.candidates
-                        ]
-                    if not arguments.boxes_only:
-                        file = folder / f"{photo.stem}-{size_name(size)}.{FORMATS[settings.format].extension}"
-                        if file.resolve() in given:
-                            raise BadInput(f"its thumbnail would replace the photo {file}; pass another --output")
-                        files.write(file.name, cropper.render(size, chosen))
-                        line["thumbnail"] = str(file)
-                    print(json.dumps(line) if arguments.json or arguments.boxes_only else line["thumbnail"])
-            except BrokenPipeError:
-                raise
-            except (BadPhoto, BadInput, OSError) as error:
-                print(f"iconic: {photo}: {error}", file=sys.stderr)
+                for made in cropped.thumbnails:
+                    file = output.write(photo, made) if task.renders else None
+                    as_json = arguments.json or file is None
+                    _say(_json_line(photo, made, file, settings) if as_json else str(file), progress, sys.stdout)
+            except BadInput as error:
+                problem = str(error)
+            if problem:
+                _say(f"iconic: {photo.path}: {problem}", progress, sys.stderr)
                 failed = True
+            progress.update()
     return BadInput.exit_code if failed else 0
+
+
+@dataclass(frozen=True)
+class _Output:
+    files: LooseFiles
+    folder: Path
+    settings: CropSettings
+    inputs: set[Path]
+
+    def write(self, photo: NamedPhoto, made: Made) -> Path:
+        name = f"{photo.name}-{size_name(made.size)}.{FORMATS[self.settings.format].extension}"
+        file = self.folder / name
+        if file.exists() and file.resolve() in self.inputs:
+            raise BadInput(f"its thumbnail would replace the photo {file}; pass another --output")
+        self.files.write(name, made.data)
+        return file
+
+
+def _json_line(photo: NamedPhoto, made: Made, file: Path | None, settings: CropSettings) -> str:
+    box, score, method, candidates = made.chosen[:4]
+    line = {"photo": str(photo.path), "size": size_name(made.size), **box._asdict()}
+    line |= {"score": round(score, 4), "method": method}
+    if settings.candidates > 1:
+        line["candidates"] = [other.box._asdict() | {"score": round(other.score, 4)} for other in candidates]
+    if file:
+        line["thumbnail"] = str(file)
+    return json.dumps(line)
+
+
+def _say(line: str, progress: tqdm, stream: TextIO) -> None:
+    """On a terminal, the line takes the bar's place until the bar is next drawn."""
+    if stream.isatty():
+        progress.clear()
+    print(line, file=stream)
 
 
 def explain(options: Options) -> None:
@@ -61,10 +94,8 @@ def explain(options: Options) -> None:
     size = parse_size(options.get(ThumbnailSettings).size[0])
     output = arguments.output or f"{Path(arguments.photo).stem}-explained.png"
     try:
-        cropper = open_photo(
-            arguments.photo, [size, (512, 512)], arguments.category, **asdict(options.get(CropSettings))
-        )
-        subject = load_model(ranking.cues, ranking.saliency_model).find(cropper.chooser.view)
+        cropper = open_photo(arguments.photo, [size], arguments.category, **asdict(options.get(CropSettings)))
+        subject = load_model(ranking.cues, ranking.saliency_model).find(cropper.view)
         drawing = io.BytesIO()
         draw_explanation(cropper, size, *subject).savefig(drawing, format=extension(output) or "png")
     except OSError as error:

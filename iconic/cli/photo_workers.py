@@ -1,0 +1,69 @@
+"""`iconic crop`'s work on each photo, spread over the machine's cores."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from crop.api import open_photo
+from crop.choose import Suggestion
+from crop.settings import CropSettings, Size
+from imagebatch.errors import BadInput, BadPhoto
+
+# A process takes about a second to start, which is as long as it takes to crop this many photos, or bytes of them.
+PHOTOS_A_PROCESS, BYTES_A_PROCESS = 100, 20 << 20
+
+
+class Made(NamedTuple):
+    size: Size
+    chosen: Suggestion
+    data: bytes  # empty where only boxes are wanted
+
+
+class Cropped(NamedTuple):
+    thumbnails: list[Made]
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class CropTask:
+    sizes: list[Size]
+    settings: CropSettings
+    category: str | None
+    renders: bool
+
+    def __call__(self, photo: Path) -> Cropped:
+        try:
+            cropper = open_photo(photo, self.sizes, self.category, **asdict(self.settings))
+            chosen = [(size, cropper.choose(size)) for size in self.sizes]
+            return Cropped(
+                [Made(size, box, cropper.render(size, box) if self.renders else b"") for size, box in chosen]
+            )
+        except (BadPhoto, OSError) as error:
+            return Cropped([], str(error))
+        except MemoryError:
+            return Cropped([], "there is not enough memory for it")
+
+
+def crop_each(task: CropTask, photos: Sequence[Path]) -> Iterator[Cropped]:
+    """In the photos' order, as they are done."""
+    processes = _processes_worth_starting(photos)
+    if processes == 1:
+        yield from map(task, photos)
+        return
+    import joblib  # it heeds a container's share of the cores, and keeps each process's libraries to one thread
+    from joblib.externals.loky import BrokenProcessPool
+
+    parallel = joblib.Parallel(min(processes, joblib.cpu_count()), return_as="generator")
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # its advice when we stop early, as on Ctrl-C
+    try:
+        yield from parallel(joblib.delayed(task)(photo) for photo in photos)
+    except BrokenProcessPool:
+        advice = "`iconic thumbnails` sets such a photo aside, and names it"
+        raise BadInput(f"a photo crashed its decoder, or memory ran out; {advice}") from None
+
+
+def _processes_worth_starting(photos: Sequence[Path]) -> int:
+    size = sum(photo.stat().st_size for photo in photos if photo.is_file())
+    return min(max(len(photos) // PHOTOS_A_PROCESS, size // BYTES_A_PROCESS, 1), len(photos))
