@@ -17,6 +17,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from imagebatch import errors
+from imagebatch.engine.supported import check_versions
 
 CONNECT_CORES = 8  # a Connect server does not say how many it has
 # The JVM only moves references. Its optimising compiler would take more from the workers' cores than it gives back.
@@ -36,6 +37,7 @@ def start_session(properties: Mapping[str, str] | None = None, verbose: bool = F
     if "SPARK_REMOTE" not in os.environ and "spark.remote" not in properties:
         if not has_java():
             raise errors.BadInput(NO_JAVA)
+        check_versions()
         os.environ.setdefault("PYSPARK_PYTHON", properties.get("spark.pyspark.python", sys.executable))
         if not verbose:
             os.environ.setdefault("LOG4J_CONFIGURATION_FILE", str(Path(__file__).with_name("log4j2.properties")))

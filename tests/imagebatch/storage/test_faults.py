@@ -16,8 +16,8 @@ def short_waits(monkeypatch):
 
 def fetched(s3, *answers):
     s3.objects, s3.faults = {"a.jpg": b"0123456789"}, {"a.jpg": list(answers)}
-    (photo,) = fetch.fetch(s3.storage, [fetch.Fetched([{"uri": "s3://bucket/a.jpg", "bytes": 10}], None)])
-    return photo.data
+    (photo,) = fetch.fetch(s3.storage, [fetch.Fetch("s3://bucket/a.jpg", 10, None)])
+    return getattr(photo.found, "data", photo.found)
 
 
 @pytest.mark.parametrize("fault", [(503, "SlowDown"), (500, "InternalError"), "hang", "cut", "short"], ids=str)
