@@ -8,6 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imagebatch.arrow import among
 from imagebatch.engine.inputs import SMALL_ROWS, Input, manifest_input, offered_input, open_input, read_all
 from imagebatch.engine.job import Job
 from imagebatch.engine.reporting import write_reports
@@ -16,6 +17,7 @@ from imagebatch.engine.session import plain_errors
 from imagebatch.engine.workers import Workers
 from imagebatch.errors import BadInput, Problem, Status, StorageFault
 from imagebatch.manifest.columns import REUSED
+from imagebatch.manifest.framing import Action
 from imagebatch.manifest.photos import DELETED, ORDER
 from imagebatch.manifest.reuse import AGE
 from imagebatch.manifest.stage import Stage
@@ -183,10 +185,12 @@ class _Night:
 
 def _share_ties(runs: Sequence[StageRun]) -> None:
     """What one stage has learned of an edit's pictures holds for all."""
-    if len(runs) > 1:
-        ties = pa.concat_tables([run.decisions.overrides.ties for run in runs])
-        for run in runs:
-            run.decisions = run.decisions.with_ties(ties)
+    for run in runs if len(runs) > 1 else ():
+        ties = pa.concat_tables([other.decisions.overrides.ties for other in runs])
+        if run.previous and run.previous.record["format_version"] == 1:  # only its rows know what each framing met
+            framings = run.decisions.overrides.of(Action.BOX, Action.FOCUS)
+            ties = ties.filter(~among(ties["key"], framings["key"]))
+        run.decisions = run.decisions.with_ties(ties)
 
 
 def _with_root(stage: Stage, output: Output, is_trial: bool) -> Stage:

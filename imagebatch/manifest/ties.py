@@ -53,6 +53,9 @@ def tie(untied: pa.Table, photos: pa.Table, previous: pa.Table, framing: EditCol
         version = edit.version or met_before.get(edit.fingerprint)
         if picture := _meant_picture(edit, version, now, last):
             ties.append({"key": key, "picture": picture})
+        elif not edit.version and version not in (None, now.version) and (now.picture or now.version):
+            # It has met an earlier version. Tied to that, it cannot land on this one once the rows forget.
+            ties.append({"key": key, "picture": str(version)})
         elif now.picture is None and now.uri is not None:
             is_for_any = _is_barring(edit) or version in (None, now.version)
             to_read.append({"key": key, "uri": now.uri, "bytes": now.size, "only_for": None if is_for_any else version})

@@ -70,10 +70,11 @@ class _Takedown:
             self._with_room(partial(_scrub_report, self.storage, run, trail))
         for output, decisions in zip(self.outputs, self.decisions):
             self._with_room(partial(_record, output, decisions, trail))
-        # The rows go last: until the takedown is recorded, they are how a second try would find the copies.
+        # The manifests go last: should we be stopped, they are how a second try finds the copies.
         touched = {trace.table for trace in trail.traces}
-        files = [file for file in self.tables if file.url in touched]
-        self._with_room(lambda: amend(self.workers, self.storage, files, partial(_scrubbed, trail)))
+        for are_manifests in (False, True):
+            files = [file for file in self.tables if file.url in touched and (file.kind == MANIFEST) == are_manifests]
+            self._with_room(partial(amend, self.workers, self.storage, files, partial(_scrubbed, trail)))
         self._remove_older_versions(trail)
 
         had = {trace.image_id for trace in trail.traces} | set(trail.pictures.values())

@@ -63,3 +63,23 @@ def wait_until(condition, seconds=180):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return result
+
+
+def published(output):
+    """The bytes of each thumbnail that the manifest names, by id."""
+    rows = manifest(output).dropna(subset="thumbnail_uri")
+    return {row.image_id: Path(row.thumbnail_uri).read_bytes() for row in rows.itertuples()}
+
+
+def picks(output):
+    return set(manifest(output).query("is_iconic")["image_id"])
+
+
+def thumbnails_under(*folders):
+    return {path: path.read_bytes() for folder in folders for path in Path(folder).rglob("??/*.jpg")}
+
+
+def write(path, content):
+    (path := Path(path)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
