@@ -1,92 +1,201 @@
-"""Nights at scale: python -m benchmarks.scale PHOTOS [nights] [latency] [tags] [plan]"""
+"""Nights at scale: python -m benchmarks.scale PHOTOS [PART ...], where the parts are those of `PARTS`."""
 
+import json
 import os
+import resource
+import subprocess
 import sys
 import tempfile
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-import fsspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 import crop
 import iconic
 from benchmarks import slow_storage
-from benchmarks.common import SIZE_NAMES, seconds, varied, write_collection
+from benchmarks.common import SIZE_NAMES, ratio, seconds, varied, write_collection
+from benchmarks.large_outputs import enlarge, write_table
 from benchmarks.memory import worker_megabytes
 from imagebatch import Job, RunSettings, Storage
 from imagebatch.engine.session import start_session
 
 THUMBNAILS = crop.ThumbnailSettings(size=SIZE_NAMES)
-ROWS, ROWS_A_FILE = 5_000_000, 250_000
+ROUNDS = 3
+REAL_PHOTOS, CHANGED = 500, 1000
+RELEASE = "7bd4e25"  # 0.2.0, which picking is compared with
+RELEASED_PICKING = """import sys, iconic, iconic.cli.compile
+from imagebatch import Job
+iconic.cli.compile.compile_all(None)
+for source in sys.argv[1:]:
+    ranked = iconic.run_rank(Job(source, f"{source}-ranked"))
+    seconds = iconic.run_cluster(Job(ranked.url, f"{source}-picks")).record["seconds"]["total"]
+print(seconds)"""
 
 
-def nights(spark: Any, photos: list[bytes], work: Path) -> None:
-    for count in (500, 10_000, 100_000):  # the first warms up
-        job = Job(str(write_collection(work / f"in-{count}", photos, count)), str(work / f"out-{count}"), spark)
-        full = seconds(lambda job=job: crop.run_thumbnails(job, THUMBNAILS))  # type: ignore[misc]
-        print(f"{count:,}: {full:.1f} s, {1000 * full / count:.2f} ms each, {worker_megabytes():.0f} MB")
-    for number, path in enumerate(sorted(Path(job.input).rglob("*.jpg"))[::100]):
-        path.unlink()
-        path.write_bytes(photos[number % len(photos)])
-    record = crop.run_thumbnails(job, THUMBNAILS).record
-    taken = record["seconds"]["total"]
+@dataclass(frozen=True)
+class Bench:
+    spark: Any
+    photos: list[bytes]
+    work: Path  # a part's own folder
+    events: Path  # Spark's log of its tasks
+
+    def files(self, count: int = REAL_PHOTOS) -> list[Path]:
+        return sorted(write_collection(Path(tempfile.mkdtemp(dir=self.work)), self.photos, count).rglob("*.jpg"))
+
+    def job(self, source: Path | str, output: str, **settings: Any) -> Job:
+        return Job(str(source), str(self.work / output), self.spark, run=RunSettings(**settings))
+
+    def large(self, run: Callable[[Job], Any], photos: int, tag_of: Callable[..., Any], **how: bool) -> Job:
+        """A job whose output has been published once with this many photos."""
+        table = write_table(self.work / f"table-{photos}", self.files())
+        enlarge(run(job := self.job(table, f"out-{photos}")), table, photos - REAL_PHOTOS, tag_of, **how)
+        assert run(job).record["counts"]["rows_computed"] == 0
+        return job
+
+
+def thumbnails(job: Job) -> Any:
+    return crop.run_thumbnails(job, THUMBNAILS)
+
+
+def quiet(bench: Bench) -> None:
+    job = bench.large(thumbnails, 200_000, lambda numbers: numbers // 1000)
+    manifest = thumbnails(job).manifest
+
+    def plain() -> None:
+        table = bench.spark.read.parquet(job.input).selectExpr("id AS image_id", "version")
+        joined = table.join(bench.spark.read.parquet(manifest), ["image_id", "version"], "left")
+        joined.write.mode("overwrite").parquet(str(bench.work / "plain"))
+
+    plain()
+    ours, theirs = zip(*((seconds(partial(thumbnails, job)), seconds(plain)) for _ in range(ROUNDS)))
+    print(f"nothing changed, 200,000 photos: {median(ours):.1f} s; over plain Spark: {ratio(ours, theirs)}")
+
+
+def changes(bench: Bench) -> None:
+    sizes = 200_000, 2_000_000
+    jobs, files = (
+        [bench.large(thumbnails, photos, lambda numbers: numbers // 1000) for photos in sizes],
+        bench.files(CHANGED),
+    )
+
+    def night(job: Job, photos: int, turn: int) -> float:
+        ids = np.random.default_rng(turn).choice(photos - REAL_PHOTOS, CHANGED, replace=False)
+        rows = [
+            {"id": str(n), "path": str(file), "tag": "new", "version": "2", "change": "changed"}
+            for n, file in zip(ids, files)
+        ]
+        pq.write_table(pa.Table.from_pylist(rows), table := bench.work / "changes.parquet")
+        return seconds(partial(thumbnails, replace(job, run=RunSettings(changes=str(table)))))
+
+    few, many = zip(*([night(job, photos, turn) for job, photos in zip(jobs, sizes)] for turn in range(ROUNDS)))
+    print(f"1,000 changes: {median(few):.1f} s among 200,000, {median(many):.1f} s among 2 million: {ratio(many, few)}")
+
+
+def bans(bench: Bench) -> None:
+    ranked = iconic.run_rank(bench.job(write_collection(bench.work / "six", bench.photos, 6), "ranked"))
+
+    def cluster(count: int) -> float:
+        table = pa.table(
+            {"image_id": [f"tag-0/{number + 5}.jpg" for number in range(count)], "action": ["ban"] * count}
+        )
+        pyarrow.csv.write_csv(table, path := bench.work / "bans.csv")
+        job = bench.job(ranked.url, tempfile.mkdtemp(dir=bench.work), overrides=str(path))
+        return seconds(partial(iconic.run_cluster, job))
+
+    cluster(1)
+    one, many = zip(*((cluster(1), cluster(100_000)) for _ in range(2 * ROUNDS)))
+    print(f"6 photos: {median(one):.2f} s with one ban; 100,000 over that: {ratio(many, one)}")
+    print(f"with a million bans: {cluster(1_000_000):.1f} s")
+
+
+def tags(bench: Bench) -> None:
+    """The release reads its own format, so it ranks real files, and fewer of them."""
+    cores = bench.spark.sparkContext.defaultParallelism
+    (checkout := bench.work / "release").mkdir()
+    subprocess.run(f"git archive {RELEASE} | tar -x -C {checkout}", shell=True, check=True)
+    sources = [write_collection(bench.work / f"in-{count}", bench.photos, count, 6) for count in (60, 12_000)]
+    environment = os.environ | {"PYTHONPATH": str(checkout), "ORT_DISABLE_TELEMETRY": "1"}
+    command = [sys.executable, "-c", RELEASED_PICKING, *map(str, sources)]
+    said = subprocess.run(command, cwd=checkout, env=environment, check=True, capture_output=True, text=True).stdout
+    released = 12_000 / float(said.split()[-1]) / cores
+
+    ranked = bench.large(iconic.run_rank, 120_000, lambda numbers: numbers // 6, real_files=True)
+    ours = 120_000 / seconds(partial(iconic.run_cluster, bench.job(ranked.output, "picks"))) / cores
     print(
-        f"with 1% changed: {taken:.1f} s, {taken / full:.1%} of the full run",
-        record["seconds"],
+        f"tags of 6, photos a core-second: {ours:.0f} on 20,000; {released:.0f} for 0.2.0 on 2,000: {ours / released:.2f}"
     )
 
 
-def latency(spark: Any, photos: list[bytes], work: Path) -> None:
-    source = write_collection(work / "far", photos, 10_000)
-    crop.run_thumbnails(Job(str(source / "tag-0"), str(work / "warm"), spark), THUMBNAILS)
-    local = seconds(lambda: crop.run_thumbnails(Job(str(source), str(work / "near-out"), spark), THUMBNAILS))
-    job = Job(f"slow://{source}", f"slow://{work}/far-out", spark, storage=Storage({"slow": {"delay": 0.03}}))
-    far = seconds(lambda: crop.run_thumbnails(job, THUMBNAILS))
-    print(f"with 30 ms on every request: {local / far:.0%} of local throughput")
+def shortlist(bench: Bench) -> None:
+    source = write_collection(bench.work / "in", varied(sys.argv[1], 10_500), 21_000, 21_000)
+    ranked = iconic.run_rank(bench.job(source, "ranked"))
+    run = iconic.run_cluster(bench.job(ranked.url, "picks"), iconic.ClusterSettings(shortlist=10_000))
+    distinct = 10_000 - run.record["counts"].get("copies", 0)
+    print(
+        f"a shortlist of 10,000, {distinct:,} of them distinct: {worker_megabytes():.0f} MB a worker, with its sandbox"
+    )
 
 
-def tags(spark: Any, photos: list[bytes], work: Path) -> None:
-    ranked = iconic.run_rank(Job(str(write_collection(work / "tags", photos, 12_000, 6)), str(work / "ranked"), spark))
-    spark.sparkContext.setJobGroup("tags", "")
-    record = iconic.run_cluster(Job(ranked.url, str(work / "picks"), spark)).record
-    jobs = len(spark.sparkContext.statusTracker().getJobIdsForGroup("tags"))
-    print(f"{record['counts']['tags_clustered']:,} tags: {record['seconds']['total']:.0f} s, {jobs} Spark jobs")
+def ranking(bench: Bench) -> None:
+    """Half of the rows are one tag, and a thousand photos are new."""
+    job = bench.large(iconic.run_rank, 5_000_000, lambda numbers: numbers % 2 * (numbers % 5000))
+    new = {"id": [f"new-{n}" for n in range(CHANGED)], "path": list(map(str, bench.files(CHANGED)))}
+    pq.write_table(pa.table(new | {"tag": ["0"] * CHANGED, "version": ["1"] * CHANGED}), f"{job.input}/new.parquet")
+    earlier = len(_task_seconds(bench))
+    taken = seconds(partial(iconic.run_rank, job))
+    tasks = _task_seconds(bench)[earlier:]
+    print(f"ranking 5 million rows: {taken:.0f} s in {len(tasks)} tasks, the longest {max(tasks):.1f} s")
+    print(f"the driver's Python peaked at {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
 
 
-def plan(spark: Any, photos: list[bytes], work: Path) -> None:
-    """A ranking night over a table, half of it one tag. Last night's manifest is one real row, repeated."""
-    (work / "photo.jpg").write_bytes(photos[0])
-    (table := work / "table").mkdir()
-    job = Job(str(table), str(work / "huge"), spark)
-    pq.write_table(pa.table({"path": ["photo.jpg"], "version": ["1"]}), table / "0.parquet")
-    last = Path(iconic.run_rank(job).manifest)
-    (template,) = last.iterdir()
-    row = pq.read_table(template)
-    template.unlink()
-    for start in range(0, ROWS, ROWS_A_FILE):
-        numbers = np.arange(start, start + ROWS_A_FILE)
-        ids, names = (pa.array(values).cast(pa.string()) for values in (numbers, numbers % 2 * (numbers % 5000)))
-        rows = row.take(np.zeros(ROWS_A_FILE, int)).drop_columns(["image_id", "tag"])
-        rows = rows.append_column("image_id", ids).append_column("tag", names)
-        pq.write_table(rows, last / f"part-{start}.parquet")
-        versions = pc.if_else(pa.array(numbers % 1000 == 0), "2", "1")
-        pq.write_table(
-            pa.table({"id": ids, "path": rows["uri"], "tag": names, "version": versions}), table / f"{start}.parquet"
-        )
-    taken = seconds(lambda: print(iconic.run_rank(replace(job, run=RunSettings(plan=True))).record["plan"]))
-    print(f"planned {ROWS:,} rows in {taken:.0f} s with a 2 GB driver")
+def _task_seconds(bench: Bench) -> list[float]:
+    bench.spark.range(1).count()  # the log is flushed as a job ends
+    lines = (line for log in bench.events.glob("local-*") for line in log.read_text().splitlines())
+    tasks = (json.loads(line)["Task Info"] for line in lines if '"SparkListenerTaskEnd"' in line)
+    return [(task["Finish Time"] - task["Launch Time"]) / 1000 for task in tasks]
 
+
+def first_nights(bench: Bench) -> None:
+    for count in (500, 10_000, 50_000):  # the first warms up
+        job = bench.job(write_collection(bench.work / f"in-{count}", bench.photos, count), f"out-{count}")
+        full = seconds(partial(thumbnails, job))
+        print(f"{count:,}: {full:.1f} s, {1000 * full / count:.2f} ms each, {worker_megabytes():.0f} MB")
+    for number, path in enumerate(sorted(Path(job.input).rglob("*.jpg"))[::100]):
+        path.unlink()
+        path.write_bytes(bench.photos[number % len(bench.photos)] + b"\0")
+    taken = seconds(partial(thumbnails, job))
+    print(f"with 1% changed: {taken:.1f} s, {taken / full:.1%} of the full run")
+
+
+def latency(bench: Bench) -> None:
+    source = write_collection(bench.work / "far", bench.photos, 10_000)
+    thumbnails(bench.job(source / "tag-0", "warm"))
+    local = seconds(partial(thumbnails, bench.job(source, "near-out")))
+    job = Job(
+        f"slow://{source}", f"slow://{bench.work}/far-out", bench.spark, storage=Storage({"slow": {"delay": 0.03}})
+    )
+    print(f"with 30 ms on every request: {local / seconds(partial(thumbnails, job)):.0%} of local throughput")
+
+
+# Those that measure a worker's peak memory go first.
+PARTS = (first_nights, shortlist, latency, quiet, changes, bans, tags, ranking)
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         slow_storage.register(Path(scratch))
-        fsspec.register_implementation("slow", slow_storage.SlowFileSystem)
-        session = start_session({"spark.driver.memory": "2g", "spark.master": f"local[{os.cpu_count()}]"})
-        for part in (nights, latency, tags, plan):
+        log = {"enabled": "true", "dir": scratch, "compress": "false", "rolling.enabled": "false"}
+        properties = {"spark.driver.memory": "2g", "spark.master": f"local[{os.cpu_count()}]"}
+        session = start_session(properties | {f"spark.eventLog.{name}": value for name, value in log.items()})
+        for part in PARTS:
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
-                part(session, varied(sys.argv[1], 500), Path(scratch))
+                with tempfile.TemporaryDirectory() as folder:
+                    part(Bench(session, varied(sys.argv[1], REAL_PHOTOS), Path(folder), Path(scratch)))
+        session.stop()

@@ -5,7 +5,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+import fsspec
 from fsspec.implementations.local import LocalFileSystem
+
+from imagebatch.storage import protocols
 
 
 class SlowFileSystem(LocalFileSystem):
@@ -35,7 +38,9 @@ for method in ("info", "ls", "cat_file", "pipe_file", "put_file", "rm_file"):
 
 
 def register(folder: Path) -> None:
-    """Make the protocol known to workers that start from now on, as an installed package would."""
+    """Make the protocol known here, and to workers that start from now on, as an installed package would."""
+    fsspec.register_implementation("slow", SlowFileSystem)
+    protocols.SAFE_OUTPUTS += ("slow",)  # type: ignore[assignment]
     (package := folder / "slow-0.dist-info").mkdir()
     (package / "METADATA").write_text("Name: slow\nVersion: 0\n")
     (package / "entry_points.txt").write_text(f"[fsspec.specs]\nslow = {__name__}:SlowFileSystem\n")

@@ -66,7 +66,8 @@ class Input:
     is_small: bool
     protocols: Collection[str]
     carry: tuple[str, ...]
-    source: Source | None = None
+    kind: str | None = None  # of source, which a later run that is given only changes cannot see for itself
+    source: Source | None = None  # where it is to be listed
     is_offered: bool = False  # an earlier stage chose these photos, so there may rightly be fewer than last time
 
 
@@ -105,7 +106,7 @@ def open_photos(
         return Loaded.of(listing, may_name_deleted_photos=on_trust)
 
     is_small = source.is_small or (0 < limit <= SMALL_ROWS and source.kind != CATALOGUE)
-    return Input(source.url, load, is_small, sorted(source.protocols), source.settings.carry, source)
+    return Input(source.url, load, is_small, sorted(source.protocols), source.settings.carry, source.kind, source)
 
 
 def manifest_input(run: Run, stage: Stage, storage: Storage, limit: int = 0) -> Input:
@@ -150,13 +151,13 @@ def _as_photos(schema: pa.Schema, rows: pa.Table) -> pa.Table:
 
 
 def _changes_input(job: Job, previous: Run | None) -> Input:
-    if previous is None or job.run.sample:
-        raise BadInput("--changes applies to a published run; run once without it, and without --sample")
+    if previous is None or job.run.sample or not (kind := previous.record.get("input_kind")):
+        raise BadInput("--changes builds on a full run of this release; run once without it, and without --sample")
     storage, carry = job.storage, job.source.carry
     if set(carry) != set(previous.record["carry"]):
         raise BadInput("--changes needs the same --carry as the last run; to change that, run once without it")
     location = str(job.input) if str(job.input).startswith(CATALOGUE) else absolute(job.input)
-    changes = open_changes(job.run.changes, location, job.source, storage, protocol_of(absolute(job.output)))
+    changes = open_changes(job.run.changes, location, job.source, storage, protocol_of(absolute(job.output)), kind)
 
     def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
         manifest, counts = StoredTable.at(storage, previous.manifest), previous.record["counts"]
@@ -176,7 +177,9 @@ def _changes_input(job: Job, previous: Run | None) -> Input:
         }
         return Loaded(listing.photos, schema, all_counts, is_changes=True)
 
-    return Input(location, load, changes.is_small, sorted({*changes.protocols, *previous.record["protocols"]}), carry)
+    return Input(
+        location, load, changes.is_small, sorted({*changes.protocols, *previous.record["protocols"]}), carry, kind
+    )
 
 
 def _retyped(schema: pa.Schema, changes: pa.Table) -> Made:

@@ -162,6 +162,7 @@ class StageRun:
             "release": version("iconic-crop"),
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "input": given.url,
+            "input_kind": given.kind,
             "previous": self.previous.name if self.previous else None,
             "overrides": self.decisions.location,
             "protocols": list(given.protocols),
