@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 # For `make models`, whose downloads would otherwise report on the machine.
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: setup java demo test lint test-cluster test-storage test-oldest test-wheel tools dist models bench bench-scale bench-picks lock
+.PHONY: setup java demo test lint test-cluster test-storage test-oldest test-newest test-wheel tools dist models bench bench-scale bench-picks lock
 
 setup: .venv/ready ## the environment, with the loops compiled
 
@@ -62,10 +62,20 @@ STORES := build/seaweedfs/bin/weed build/azurite/node_modules/.bin/azurite-blob 
 test-storage: java $(STORES) ## the storage contract and two nights on each store, all on loopback
 	$(BIN)/pytest -m servers tests/imagebatch/storage
 
-test-oldest: java ## the Spark tests on Spark 3.5
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
-	$(BIN)/uv pip install --quiet --python build/oldest --editable '.[s3]' 'pyspark==3.5.*' pytest duckdb scikit-image
-	PATH="$(CURDIR)/build/oldest/bin:$$PATH" build/oldest/bin/pytest tests/jobs tests/imagebatch/engine
+TEST_TOOLS := pytest duckdb scikit-image
+NEWEST_PYTHON ?= python3.13
+VERSION_TESTS ?= tests/jobs tests/imagebatch --ignore tests/imagebatch/report
+
+test-oldest: java ## on every lower bound in pyproject.toml, Spark 3.5.0 among them; needs Python 3.11 and Java 17
+	$(BIN)/uv venv --quiet --clear --python python3.11 build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct --editable '.[s3,gcs,azure]'
+	$(BIN)/uv pip install --quiet --python build/oldest $(TEST_TOOLS)
+	PATH="$(CURDIR)/build/oldest/bin:$$PATH" build/oldest/bin/pytest $(VERSION_TESTS)
+
+test-newest: java ## on the newest release of everything, with NEWEST_PYTHON
+	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) build/newest
+	$(BIN)/uv pip install --quiet --python build/newest --editable '.[s3,gcs,azure,connect]' $(TEST_TOOLS)
+	PATH="$(CURDIR)/build/newest/bin:$$PATH" build/newest/bin/pytest $(VERSION_TESTS)
 
 test-wheel: java ## the wheel and the git URL, each in a clean environment
 	scripts/check-install
