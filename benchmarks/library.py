@@ -85,8 +85,8 @@ def _made_up_tag(general: bank.Bank, size: int) -> Shortlist:
     """Half of each descriptor is shared. The pictures all have a bright sky, so that pairs must be checked."""
     random = np.random.default_rng(0)
     descriptors = np.rint(general.descriptors[:size] / 2 + general.descriptors[-1] / 2).astype(np.int8)
-    sky = np.linspace(150, 0, 12)[:, None, None]
-    pictures = (sky + random.integers(0, 100, (size, 12, 12, 3))).astype(np.uint8)
+    sky = np.linspace(100, 0, 16)[:, None, None]
+    pictures = (sky + random.integers(0, 156, (size, 16, 16, 1)).repeat(3, axis=3)).astype(np.uint8)
     signatures = np.array([copies.signature(View(decode(picture))) for picture in pictures])
     no = np.zeros(size, bool)
     return Shortlist(descriptors, signatures, np.ones(size), np.ones(size), ~no, no, no)

@@ -60,7 +60,7 @@ def _first_of_group(records: np.ndarray) -> np.ndarray:
 
     is_grey = is_greyscale(records["colour"])
     group, has_colour = np.arange(len(records)), ~is_grey  # `has_colour` is read by group
-    proposals = list(_proposals(records["grey"]))
+    proposals = list(dict.fromkeys(_proposals(records["grey"])))  # most come up twice, once for each photo
     for pair in proposals:
         if is_grey[pair.photo] == is_grey[pair.other] and group[pair.photo] != group[pair.other] and holds(pair):
             join(pair)
@@ -72,10 +72,7 @@ def _first_of_group(records: np.ndarray) -> np.ndarray:
 
 
 def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
-    """For each of the (photos, side, side) pictures, the few most like it at a glance, most alike first.
-
-    Most pairs come up both ways round, which is as well: a tight crop may align only one way.
-    """
+    """For each of the (photos, side, side) pictures, the few most like it at a glance, most alike first."""
     count, size = len(greys), (COARSE_SIDE, COARSE_SIDE)
     coarse = np.array([cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in greys], np.float32)
     coarse -= coarse.mean((1, 2), keepdims=True)
@@ -87,4 +84,5 @@ def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
         columns, values = largest(correlation, min(PROPOSALS, 2 * count))
         for row, place in np.argwhere(values > COARSE_MATCH).tolist():
             mirrored, other = divmod(int(columns[row, place]), count)
-            yield _Proposal(rows.start + row, other, bool(mirrored))
+            photo = rows.start + row
+            yield _Proposal(min(photo, other), max(photo, other), bool(mirrored))

@@ -68,10 +68,12 @@ class Picture:
 
 def are_same(first: Picture, second: Picture) -> bool:
     """Whether one may be the other resized, compressed, cropped, retouched or made grey. Not mirrored."""
-    placement = np.array(IN_PLACE)
-    for side, least_correlation in STAGES:
-        if align(first.at_side(side), second.at_side(side), placement) < least_correlation:
-            return False
+    placement = _placement(first, second)
+    if placement is None:  # a tight crop may align only one way round
+        first, second = second, first
+        placement = _placement(first, second)
+    if placement is None:
+        return False
 
     # On a plain ground, a change near the edge is no caption, and another tone is another colour of the product.
     on_plain_ground = first.on_plain_ground and second.on_plain_ground
@@ -89,6 +91,15 @@ def are_same(first: Picture, second: Picture) -> bool:
         return True
     colour, other_colour = _overlaps(_smooth(first.colour), _smooth(second.colour), placement, caption)
     return _agree(colour, other_colour, RETOUCHED_COLOUR if is_retouched else COLOUR)
+
+
+def _placement(first: Picture, second: Picture) -> np.ndarray | None:
+    """Where the first picture lies in the second, or None if they do not line up."""
+    placement = np.array(IN_PLACE)
+    for side, least_correlation in STAGES:
+        if align(first.at_side(side), second.at_side(side), placement) < least_correlation:
+            return None
+    return placement
 
 
 def _overlaps(
