@@ -10,9 +10,10 @@ from msgspec import Meta
 from crop.formats import FORMATS
 from imagebatch.errors import BadInput
 from imagebatch.limits import MAX_THUMBNAIL_SIDE
-from imagebatch.settings import Cues, Settings
+from imagebatch.settings import NOT_IN_RECIPE, Cues, Settings
 
 GENERAL = ""  # the category of the model that serves every other
+AUTO_FILL = "auto"
 Size = tuple[int, int]
 Candidates = Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")]
 
@@ -40,7 +41,9 @@ def size_name(size: Size) -> str:
 @dataclass(frozen=True, kw_only=True)
 class CropSettings(Settings):
     cues: Cues = "learned"
-    crop_model: Annotated[str, Meta(description="a trained crop model, in place of the one that --cues selects")] = ""
+    crop_model: Annotated[
+        str, Meta(description="a trained crop model, in place of the one that --cues selects", extra=NOT_IN_RECIPE)
+    ] = ""
     step: Annotated[float, Meta(ge=0.02, le=0.5, description="the sweep's step, as a share of the short side")] = 0.1
     smallest: Annotated[
         float, Meta(ge=0.2, le=1, description="the smallest window to try, as a share of the largest")
@@ -48,10 +51,11 @@ class CropSettings(Settings):
     candidates: Candidates = 1
     fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
     format: Annotated[str, Meta(description=", ".join(FORMATS))] = "jpeg"
-    quality: Annotated[int, Meta(ge=1, le=100, description="JPEG or WebP quality")] = 85
-    fill: Annotated[str, Meta(description="the colour behind transparency and padding, by name or as #rrggbb")] = (
-        "white"
-    )
+    quality: Annotated[int, Meta(ge=0, le=100, description="JPEG, WebP or AVIF quality; 0 is the format's own")] = 0
+    fill: Annotated[
+        str,
+        Meta(description="the colour behind transparency and padding; auto is white, unless that hides the picture"),
+    ] = AUTO_FILL
 
     def __post_init__(self) -> None:
         from PIL import ImageColor
@@ -61,20 +65,27 @@ class CropSettings(Settings):
         if self.format not in FORMATS:
             raise BadInput(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}")
         try:
-            ImageColor.getrgb(self.fill)
+            if self.fill != AUTO_FILL:
+                ImageColor.getrgb(self.fill)
         except ValueError:
-            raise BadInput(f"fill must be a colour, such as white or #202020, not {self.fill!r}") from None
+            raise BadInput(f"fill must be auto or a colour, such as white or #202020, not {self.fill!r}") from None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ThumbnailSettings(CropSettings):
-    size: Annotated[tuple[str, ...], Meta(min_length=1, description="a thumbnail size, WIDTHxHEIGHT")] = ("256x256",)
+    size: Annotated[
+        tuple[str, ...], Meta(min_length=1, description="a thumbnail size, WIDTHxHEIGHT", extra=NOT_IN_RECIPE)
+    ] = ("256x256",)
     candidates: Candidates = 3
     store: Annotated[
         Literal["files", "packed", "none"], Meta(description="a file each, bytes in the manifest, or boxes only")
     ] = "files"
-    thumbnail_root: Annotated[str, Meta(description="where the files go, in place of OUTPUT/files")] = ""
-    base_url: Annotated[str, Meta(description="the public address of that root, for the manifest's url column")] = ""
+    thumbnail_root: Annotated[
+        str, Meta(description="where the files go, in place of OUTPUT/files", extra=NOT_IN_RECIPE)
+    ] = ""
+    base_url: Annotated[
+        str, Meta(description="the public address of that root, for the manifest's url column", extra=NOT_IN_RECIPE)
+    ] = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from imagebatch.cells import Row
 from imagebatch.errors import BadInput
 from imagebatch.storage.own_files import own_entries
 from imagebatch.storage.rows import Kind, photo_row
 from imagebatch.storage.store import Entry, Storage
-from imagebatch.storage.urls import extension, name_of
+from imagebatch.storage.urls import extension, name_of, parent
 
 _SYSTEM_FOLDERS = re.compile(
-    r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX|_temporary"
+    r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX"
+    r"|_temporary|\.(spark|hive)-staging.*"
 )
 _PHOTOS = re.compile(r"jpe?g|jpe|jfif|mpo|a?png|webp|gif|tiff?|bmp|hei[cf]|hif|avif")
 _OTHERS = re.compile(
@@ -29,13 +31,17 @@ def kind_by_name(url: str) -> Kind:
     return Kind.PHOTO if _PHOTOS.fullmatch(extension(url)) else Kind.FILE
 
 
+def is_system_folder(name: str) -> bool:
+    return bool(_SYSTEM_FOLDERS.fullmatch(name))
+
+
 def children(storage: Storage, folder: str) -> Iterator[Entry]:
     """A folder's files, and those of its folders that may hold input."""
     is_ours = own_entries(storage, folder)
     for entry in storage.scan(folder):
         name = name_of(entry.url)
         refuse_lake(folder, name)
-        is_skipped = entry.is_folder and (_SYSTEM_FOLDERS.fullmatch(name) or _loops(entry.url))
+        is_skipped = entry.is_folder and (is_system_folder(name) or _loops(entry.url))
         if not is_skipped and not is_ours(entry):
             yield entry
 
@@ -46,6 +52,24 @@ def walk(storage: Storage, folder: str, deep: bool = True) -> Iterator[Entry]:
             yield entry
         elif deep:
             yield from walk(storage, entry.url)
+
+
+def listed_files(storage: Storage, root: str) -> Callable[[str], bool]:
+    """A test of whether a walk from `root` would give a file that an inventory or an event names."""
+    ours_in = cache(lambda folder: own_entries(storage, folder))
+
+    @cache
+    def is_walked(folder: str) -> bool:
+        if folder == root:
+            return True
+        is_skipped = is_system_folder(name_of(folder)) or ours_in(parent(folder))(Entry(folder, True))
+        return not is_skipped and is_walked(parent(folder))
+
+    def is_listed(url: str) -> bool:
+        is_inside = url.startswith(f"{root}/") and not url.endswith("/")
+        return is_inside and is_walked(parent(url)) and not ours_in(parent(url))(Entry(url, False))
+
+    return is_listed
 
 
 def folder_photo(entry: Entry, root: str) -> Row:
