@@ -41,7 +41,7 @@ def full_geometric_blur(view: View, subject: Box) -> np.ndarray:
 
 def full_photo_embedding(view: View, subject: Box) -> np.ndarray:
     """(1280,), before projection: the whole photo, wherever its subject is."""
-    return unit(network.embed(flatten(view.squeezed)))
+    return unit(network.embed(flatten(view.squeezed, view.backdrop)))
 
 
 def _two_pass_embedding(view: View, subject: Box) -> np.ndarray:

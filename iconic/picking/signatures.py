@@ -56,7 +56,10 @@ def is_greyscale(colour: np.ndarray) -> np.ndarray:
 
 
 def _on_a_ground_that_shows(pixels: np.ndarray) -> np.ndarray:
-    """RGB. White is tried first, because that is what a transparent picture's JPEG copies are laid on."""
+    """RGB. White is tried first, because that is what a transparent picture's JPEG copies are laid on.
+
+    `View.backdrop` is not strict enough: it stays white if any part of a shape shows, and the rest may differ.
+    """
     on_white = flatten(pixels, WHITE)
     if pixels.shape[2] == 3:
         return on_white

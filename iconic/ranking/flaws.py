@@ -81,12 +81,12 @@ def _grey_never_enlarged(view: View) -> np.ndarray:
     """Our own enlarging would read as blur."""
     if max(view.photo.pixels.shape[:2]) >= SMALL_SIDE:
         return view.grey
-    return cv2.cvtColor(flatten(view.photo.pixels), cv2.COLOR_RGB2GRAY)
+    return cv2.cvtColor(flatten(view.photo.pixels, view.backdrop), cv2.COLOR_RGB2GRAY)
 
 
 def _too_dark(view: View) -> float:
     """Read before any further shrinking, which would dim the stars. One bright channel is enough."""
-    return HIGHLIGHTS.severity(max(damage.levels_at(flatten(view.photo.pixels), 1 - EXTREME_SHARE)))
+    return HIGHLIGHTS.severity(max(damage.levels_at(flatten(view.photo.pixels, view.backdrop), 1 - EXTREME_SHARE)))
 
 
 def _too_light(view: View) -> float:
