@@ -11,6 +11,7 @@ from imagebatch.engine.night import run_stages
 from imagebatch.outputs.runs import Run
 
 NOTABLE = {
+    "flawed": "flawed",
     "picks": "picks",
     "junk": "junk",
     "copies": "copies",

@@ -63,16 +63,17 @@ class Flaws(NamedTuple):
         return [name for name, severity in zip(self._fields, self) if severity >= FLAWED]
 
 
-def find_flaws(view: View) -> Flaws:
-    """It reads the network's maps, which ranking with learned cues has already made."""
+def find_flaws(view: View, with_network: bool = True) -> Flaws:
+    """Text, screenshots and a burnt subject need the network's maps, which ranking with learned cues has made."""
     photo = view.photo
-    screenshot = _screenshot(view)
+    screenshot = _screenshot(view) if with_network else 0.0
+    exposure = max(_too_dark(view), _too_light(view), _burnt_subject(view) if with_network else 0.0)
     return Flaws(
         blur=SHARPNESS.severity(damage.sharpness(_grey_never_enlarged(view))),
         resolution=LOG_SIDE.severity(math.log(photo.width * photo.height) / 2),
-        exposure=max(_too_dark(view), _too_light(view)) if screenshot < FLAWED else 0.0,  # a page is meant to be white
+        exposure=exposure if screenshot < FLAWED else 0.0,  # a page is meant to be white
         compression=BLOCKINESS.severity(damage.blockiness(photo)),
-        text=TEXT.severity(float(np.mean(view.seen.text > SURELY_TEXT))),
+        text=TEXT.severity(float(np.mean(view.seen.text > SURELY_TEXT))) if with_network else 0.0,
         screenshot=screenshot,
     )
 
@@ -89,15 +90,19 @@ def _too_dark(view: View) -> float:
     return HIGHLIGHTS.severity(max(damage.levels_at(flatten(view.photo.pixels, view.backdrop), 1 - EXTREME_SHARE)))
 
 
-def _too_light(view: View) -> float:
+def _burnt_subject(view: View) -> float:
     is_burnt, subject = view.grey >= BURNT, view.seen.subject
     burnt_subject = (pool(is_burnt, len(subject)) * subject).sum() / (subject.sum() + FEWEST_SUBJECT_CELLS)
-    severity = BURNT_SUBJECT.severity(float(burnt_subject))
+    return BURNT_SUBJECT.severity(float(burnt_subject))
+
+
+def _too_light(view: View) -> float:
+    is_burnt = view.grey >= BURNT
     rim = np.concatenate([is_burnt[0], is_burnt[-1], is_burnt[:, 0], is_burnt[:, -1]])
     if rim.mean() >= WHITE_RIM:
-        return severity
+        return 0.0
     washed_out = SHADOWS.severity(min(damage.levels_at(view.small, EXTREME_SHARE)))
-    return max(severity, washed_out, BURNT_FRAME.severity(float(is_burnt.mean())))
+    return max(washed_out, BURNT_FRAME.severity(float(is_burnt.mean())))
 
 
 def _screenshot(view: View) -> float:

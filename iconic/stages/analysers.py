@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iconic.picking import appearance, copies
+from iconic.ranking.flaws import find_flaws
 from iconic.ranking.saliency import SaliencyModel
 from imagebatch.analyser import Analyser, PhotoResult
 from imagebatch.cells import Row
@@ -26,20 +27,24 @@ class Ranked(PhotoResult):
     y: int
     w: int
     h: int
+    flaw_score: float
+    flaws: list[str]
 
 
 @dataclass(frozen=True)
 class Ranker(Analyser[RankRequest, Ranked]):
     model: SaliencyModel
+    uses_network: bool
     request_type = RankRequest
 
     def warm_up(self) -> None:
         self(practice_photo(), [RankRequest()])
 
     def __call__(self, data: bytes, requests: Sequence[RankRequest]) -> list[Ranked]:
-        photo = decode(data, spare_for_cues)
-        box, probability = self.model.find(View(photo))
-        return [Ranked(photo.width, photo.height, probability, *box)] * len(requests)
+        view = View(photo := decode(data, spare_for_cues))
+        box, probability = self.model.find(view)
+        flaws = find_flaws(view, self.uses_network)
+        return [Ranked(photo.width, photo.height, probability, *box, flaws.score, flaws.names)] * len(requests)
 
 
 @dataclass(frozen=True)

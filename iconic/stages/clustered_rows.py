@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iconic.settings import ClusterSettings
-from iconic.stages.ranked_rows import RANKED, ROW_BYTES
+from iconic.stages.ranked_rows import FLAW_SCORE, RANKED, ROW_BYTES
 from imagebatch.arrow import Column, column_or_nulls, conform, mask, only_where, positions, same, with_columns
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
 from imagebatch.engine.guards import Loss
@@ -53,6 +53,7 @@ ENTRY = pa.schema(
         *((name, pa.string()) for name in ("image_id", "tag", "uri", PICTURE, "status", "ban")),
         *ICONIC.results,
         ("probability", pa.float64()),
+        FLAW_SCORE,
         ("pixels", pa.int64()),
         *((name, pa.bool_()) for name in ("eligible", "pinned")),
         ("before", pa.struct(VERDICT)),

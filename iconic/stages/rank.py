@@ -18,7 +18,7 @@ from imagebatch.outputs.runs import Run
 from imagebatch.recipes import models_used, recipe_of
 from imagebatch.storage.store import Storage
 
-ALGORITHM = 1  # raise it when the same photo and model would give another result; a test of known outputs insists
+ALGORITHM = 2  # raise it when the same photo and model would give another result; a test of known outputs insists
 
 
 def rank(
@@ -51,7 +51,7 @@ def rank_stage(settings: RankSettings, storage: Storage) -> RankStage:
         settings=settings,
         columns=RANKED,
         display=report.RANKING,
-        analyser=pickle.dumps(Ranker(saliency.SaliencyModel.from_file(file))),
+        analyser=pickle.dumps(Ranker(saliency.SaliencyModel.from_file(file), uses_network="network" in models)),
         recipe=recipe_of(ALGORITHM, models, settings.in_recipe()),
         models=models,
         comparison=Ranking(),

@@ -18,10 +18,11 @@ from imagebatch.manifest.columns import BOX, ManifestColumns
 from imagebatch.manifest.edits import Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 
+FLAW_SCORE = pa.field("flaw_score", pa.float32())
 RANKED = ManifestColumns(
     stage="ranked",
     scope="tag",
-    results=pa.schema([("probability", pa.float64()), *BOX]),
+    results=pa.schema([("probability", pa.float64()), *BOX, FLAW_SCORE, ("flaws", pa.list_(pa.string()))]),
     derived=pa.schema([("tag", pa.string()), ("rank", pa.int32())]),
     watched=("version", "status", "probability"),
 )

@@ -39,7 +39,9 @@ def _picks_sample(table: pa.Table) -> pa.Table:
 
 
 def _ranked_tally(table: pa.Table) -> Counter[Any]:
-    return Counter(tags=count(pc.equal(table["rank"], 1)))
+    return Counter(
+        tags=count(pc.equal(table["rank"], 1)), flawed=count(pc.greater(pc.list_value_length(table["flaws"]), 0))
+    )
 
 
 def _picks_tally(table: pa.Table) -> Counter[Any]:
@@ -50,5 +52,5 @@ def _picks_tally(table: pa.Table) -> Counter[Any]:
     )
 
 
-RANKING = Display("iconic", PREVIEW_SIDE, _ranked_tally, _ranked_sample)
+RANKING = Display("iconic", PREVIEW_SIDE, _ranked_tally, _ranked_sample, headline=("flawed",))
 PICKS = Display("iconic", PREVIEW_SIDE, _picks_tally, _picks_sample, headline=("picks", "junk"))

@@ -54,6 +54,7 @@ class Entry:
     descriptor: bytes | None
     signature: bytes | None
     probability: float | None
+    flaw_score: float | None  # a ranking by an older release has none
     pixels: int | None
     eligible: bool
     pinned: bool
@@ -148,7 +149,10 @@ class TagClusterer:
         return lengths == (self.bank.descriptors.shape[1], SIGNATURE_LENGTH)
 
     def _recipe(self, usable: Sequence[Entry], banned: Sequence[Entry]) -> str:
-        photos = [(entry.image_id, entry.looks, entry.probability, entry.eligible, entry.pinned) for entry in usable]
+        photos = [
+            (entry.image_id, entry.looks, entry.probability, entry.flaw_score, entry.eligible, entry.pinned)
+            for entry in usable
+        ]
         bans = [(entry.ban, entry.looks) for entry in banned]
         return fingerprint(ALGORITHM, self.bank.fingerprint, self.settings.in_recipe(), photos, bans)
 
@@ -207,6 +211,7 @@ def _shortlist(entries: Sequence[Entry]) -> Shortlist:
         eligible=eligible,
         pinned=eligible & np.array([entry.pinned for entry in entries]),
         was_pick=was_pick,
+        flaw=np.array([entry.flaw_score or 0.0 for entry in entries]),
     )
 
 
