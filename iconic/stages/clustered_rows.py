@@ -23,6 +23,7 @@ from imagebatch.manifest.columns import OUTCOME, PICTURE, ManifestColumns
 from imagebatch.manifest.edits import TIES, Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.rows import PHOTO_SCHEMA
+from imagebatch.words import spellings
 
 VERDICT = pa.schema(
     [
@@ -124,6 +125,7 @@ class Picking(Comparison):
         return {"described_bytes": self.described_bytes}  # the rest would bring the numerics to every worker
 
     def entries(self, rows: pa.Table, marks: Marks, previous: pa.Table) -> pa.Table:
+        previous = _respelled(previous, rows)
         is_described = mask(rows["recipe"].is_valid())
         sides = (
             column_or_nulls(rows, OUTCOME.field(name)).cast(pa.int64()) for name in ("photo_width", "photo_height")
@@ -148,6 +150,15 @@ class Picking(Comparison):
         counts: Counter[str] = sum(done.notes, Counter())
         lost = Loss("tags with a pick would have none", counts.pop("tags_lost", 0), counts.pop("tags_before", 0))
         return Compared(done.rows["verdicts"], counts, [lost], done.rows["ties"].collect(TIES))
+
+
+def _respelled(previous: pa.Table, rows: pa.Table) -> pa.Table:
+    """The last run's rows under tonight's tags, picks first: older releases kept each spelling of a word apart."""
+    typed = previous["tag"]
+    if (spelled := spellings(typed)) is typed:
+        return previous
+    is_gone = mask(positions(previous, rows, ICONIC.keys).is_null())
+    return with_columns(previous, {"tag": pc.if_else(is_gone, spelled, typed)}).sort_by([("is_iconic", "descending")])
 
 
 def _cluster_tags(clusterer: bytes, group: int, entries: Read) -> Made:

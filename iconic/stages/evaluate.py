@@ -19,6 +19,7 @@ from imagebatch.errors import BadInput
 from imagebatch.outputs.parts import StoredTable
 from imagebatch.outputs.runs import find_runs
 from imagebatch.storage.urls import absolute
+from imagebatch.words import spelling
 
 MOST_TAGS_SHOWN = 40
 
@@ -37,6 +38,7 @@ def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
         raise BadInput(f"{picks} is not the output of the cluster stage")
     labels = read_labels(job, for_testing=True, columns=("truth",)).select(["image_id", "tags", "truth"])
     truth = labels.to_pandas().explode("tags").rename(columns={"tags": "tag"}).dropna(subset="truth")
+    truth["tag"] = truth["tag"].map(spelling, na_action="ignore")
     manifest, image_ids = StoredTable.at(job.storage, run.manifest), labels["image_id"]
     schema = narrowed(manifest.schema, ("image_id", "tag", "cluster", "is_iconic"))
     with Workers(job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers, plain_errors():

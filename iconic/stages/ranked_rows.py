@@ -17,6 +17,8 @@ from imagebatch.manifest.buckets import ROWS_WORTH_A_TASK, text_hashes
 from imagebatch.manifest.columns import BOX, ManifestColumns
 from imagebatch.manifest.edits import Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
+from imagebatch.storage.tags import tag_lists
+from imagebatch.words import spellings
 
 FLAW_SCORE = pa.field("flaw_score", pa.float32())
 RANKED = ManifestColumns(
@@ -37,7 +39,7 @@ ENTRY = pa.schema([("image_id", pa.string()), ("tag", pa.string()), ("probabilit
 class RankStage(Stage):
     def rows_for(self, given: pa.Table) -> pa.Table:
         """A row for each tag, and one with a null tag for a photo that has none."""
-        tags = given["tags"].combine_chunks()
+        tags = _one_spelling_each(given["tags"].combine_chunks())
         counts = pc.list_value_length(tags).fill_null(0).to_numpy()
         photo_of_row = np.repeat(np.arange(len(given)), np.maximum(counts, 1))
         is_tagged = counts[photo_of_row] > 0
@@ -49,6 +51,15 @@ class RankStage(Stage):
 
     def expected_size(self, given: Mapping[str, int]) -> Size:
         return Size(given["tagged_rows"], given["tagged_rows"] * ROW_BYTES)
+
+
+def _one_spelling_each(lists: pa.Array) -> pa.Array:
+    """Each photo's tags, without the repeats that only spelling had told apart."""
+    typed = lists.flatten()
+    if (spelled := spellings(typed)) is typed:
+        return lists
+    ends = pc.list_value_length(lists).fill_null(0).to_numpy().cumsum()
+    return tag_lists(pa.ListArray.from_arrays(np.r_[0, ends].astype(np.int32), spelled), None)
 
 
 class _Range(NamedTuple):

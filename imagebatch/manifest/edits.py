@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from imagebatch.arrow import Column, among, conform, joined, mask, only_where, same, stacked, with_columns
 from imagebatch.hashing import fingerprint
 from imagebatch.manifest.framing import Action
+from imagebatch.words import spellings
 
 TABLE_COLUMNS = ("image_id", "action", "tag", "size", "x", "y", "w", "h", "version")  # as editors see them
 EDITS = pa.schema(
@@ -130,6 +131,7 @@ class Overrides:
         near, image_ids = self.concerning(rows["image_id"], pictures), rows["image_id"]
         absent = pa.nulls(len(rows), pa.string())
         tags, sizes = (rows[name] if name in rows.schema.names else absent for name in ("tag", "size"))
+        tags = spellings(tags) if len(near.edits) else tags  # a run by an older release has them as they were typed
         return Marks(
             forgotten=mask(near._barring(Action.FORGET, image_ids, pictures, "").is_valid()),
             ban=near._barring(Action.BAN, image_ids, pictures, ""),

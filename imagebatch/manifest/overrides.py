@@ -16,6 +16,7 @@ from imagebatch.storage.rows import plain_name
 from imagebatch.storage.store import Storage
 from imagebatch.storage.tables import read_batches
 from imagebatch.storage.urls import absolute
+from imagebatch.words import spellings
 
 _NUMBERS = {Action.BOX: "xywh", Action.FOCUS: "xy", Action.PIN: "", Action.BAN: ""}
 _CELLS = pa.schema([(name, pa.string()) for name in (*TABLE_COLUMNS, "id")])
@@ -31,7 +32,7 @@ def read_overrides(location: str, storage: Storage | None = None) -> Overrides:
         raise BadInput(f"{url}, entry {row + 1}: {cause}")
 
     sizes = pc.replace_substring_regex(cells["size"], r"\s*[X×x]\s*", "x")
-    scopes = pc.if_else(same(actions, Action.BOX.value), sizes, cells["tag"])
+    scopes = pc.if_else(same(actions, Action.BOX.value), sizes, spellings(cells["tag"]))
     scopes = pc.if_else(same(actions, Action.FOCUS.value), "", scopes).fill_null("")
     edits = edits_table(image_ids, actions, scopes, _numbers(cells, actions, scopes, url), cells["version"])
 

@@ -1,8 +1,10 @@
 """Whole nights, for what decides a cover besides its meaning."""
 
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from PIL import Image, ImageFilter
 from skimage import data
 
@@ -10,8 +12,9 @@ from iconic.ranking.flaws import find_flaws
 from imagebatch.vision import network
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View
+from imagebatch.words import spelling
 from tests.support.pictures import encoded, write_photos
-from tests.support.runs import by_id, latest, picks, record, write
+from tests.support.runs import by_id, latest, manifest, picks, record, write
 
 NIGHT = "run --input t.parquet --output out --size 16x16"
 
@@ -38,3 +41,37 @@ def test_flaws_are_named_in_the_manifest_and_the_report_and_lose_the_pick(comman
 def test_the_papers_cues_find_flaws_without_the_network(monkeypatch):
     monkeypatch.delattr(network, "look")
     assert find_flaws(View(decode(data.astronaut() // 8)), with_network=False).names == ["exposure"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "spelled"),
+    [
+        (" Golden_Retriever\u00a0", "golden_retriever"),
+        (unicodedata.normalize("NFD", "CAFÉ"), "café"),
+        ("Ｆußball", "fußball"),
+        (" बिल्ली", "बिल्ली"),
+        *((exact, exact) for exact in ("SKU-12", " A7 ", "aXbQ", "C#", "--")),
+    ],
+)
+def test_words_have_one_spelling_and_ids_stay_exact(typed, spelled):
+    assert spelling(typed) == spelled
+
+
+def test_spellings_are_one_tag_for_overrides_too(command):
+    table(4, tag=[["Horse", " horse"], ["HORSE"], ["horse", "A1"], ["a1"]])
+    write("o.csv", "image_id,action,tag\np1,ban,Horse \n")
+    command(f"{NIGHT} --overrides o.csv")
+    rows = manifest("out/iconic")
+    assert rows["tag"].tolist() == ["horse", "horse", "A1", "horse", "a1"]
+    assert rows["left_out"][1] == "banned" and record("out/iconic")["counts"]["overrides_unmatched"] == 0
+
+
+def test_picks_made_under_the_typed_spellings_stay_and_trip_no_guard(command, monkeypatch):
+    table(12, tag=[word for word in ("Ash", "Elm", "Fir", "Oak", "Yew", "Box") for _ in range(2)])
+    write("o.csv", "image_id,action\n" + "".join(f"p{n},pin\n" for n in range(1, 12, 2)))
+    with monkeypatch.context() as older_release:
+        older_release.setattr("iconic.stages.ranked_rows.spellings", lambda tags: tags)
+        command(f"{NIGHT} --overrides o.csv")
+    monkeypatch.setattr("iconic.picking.senses.WORTH_A_CHANGE", 9)  # so that a pick which is remembered always stays
+    command(f"{NIGHT} --overrides none")
+    assert manifest("out/iconic")["tag"][0] == "ash" and picks("out/iconic") == {f"p{n}" for n in range(1, 12, 2)}
