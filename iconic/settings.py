@@ -23,7 +23,7 @@ class RankSettings(SaliencyTraining):
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings(RankSettings):
     shortlist: Annotated[
-        int, Meta(ge=1, le=10_000, description="how many of a tag's top photos to cluster", extra=NOT_IN_RECIPE)
+        int, Meta(ge=1, le=10_000, description="how many of a tag's photos to cluster", extra=NOT_IN_RECIPE)
     ] = 1000
     max_picks: Annotated[int, Meta(ge=1, le=100, description="the most picks that a tag gets")] = 10
     neighbours: Annotated[int, Meta(ge=1, le=200, description="how many neighbours vote on junk")] = 20

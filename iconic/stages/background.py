@@ -11,6 +11,7 @@ from iconic.ranking.saliency import SaliencyModel
 from iconic.settings import ClusterSettings
 from iconic.stages.analysers import describe_unranked
 from iconic.stages.rank import saliency_file, saliency_models
+from iconic.stages.ranked_rows import HASHES
 from imagebatch.engine.comparison import Surroundings
 from imagebatch.engine.inputs import open_photos
 from imagebatch.engine.job import Job
@@ -25,7 +26,6 @@ from imagebatch.settings import SourceSettings
 from imagebatch.storage.store import Storage
 
 SAVED = "background.npz"
-HASHES = 1 << 32  # how many values `text_hashes` has
 
 
 def saved_bank(settings: ClusterSettings, storage: Storage) -> ModelFile | None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iconic.settings import ClusterSettings
-from iconic.stages.ranked_rows import FLAW_SCORE, RANKED, ROW_BYTES
+from iconic.stages.ranked_rows import DRAW, FLAW_SCORE, RANKED, ROW_BYTES
 from imagebatch.arrow import Column, column_or_nulls, conform, mask, only_where, positions, same, with_columns
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
 from imagebatch.engine.guards import Loss
@@ -75,7 +75,9 @@ class ClusterStage(Stage):
 
     def needs(self, rows: pa.Table, marks: Marks) -> Needs:
         """Banned photos are described too, so that their copies can be told."""
-        is_shortlisted = mask(pc.less_equal(rows["rank"], self.settings.shortlist))
+        # The papers take a tag's top photos, and a ranking by an older release has no other order.
+        order = DRAW if self.settings.cues == "learned" and DRAW in rows.schema.names else "rank"
+        is_shortlisted = mask(pc.less_equal(rows[order], self.settings.shortlist))
         is_pinned = marks.pinned & mask(rows["rank"].is_valid())
         is_banned = mask(_bans(rows, marks).is_valid()) & mask(rows["tag"].is_valid())
         box = {name: rows[name] for name in "xywh"}

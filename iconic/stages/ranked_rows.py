@@ -20,19 +20,20 @@ from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.tags import tag_lists
 from imagebatch.words import spellings
 
+DRAW = "draw"
 FLAW_SCORE = pa.field("flaw_score", pa.float32())
 RANKED = ManifestColumns(
     stage="ranked",
     scope="tag",
     results=pa.schema([("probability", pa.float64()), *BOX, FLAW_SCORE, ("flaws", pa.list_(pa.string()))]),
-    derived=pa.schema([("tag", pa.string()), ("rank", pa.int32())]),
+    derived=pa.schema([("tag", pa.string()), ("rank", pa.int32()), (DRAW, pa.int32())]),
     watched=("version", "status", "probability"),
 )
 ROW_BYTES = 400
+HASHES = 1 << 32  # how many values `text_hashes` has
 ROWS_A_RANGE = 500_000  # which sort in about a second
 SAMPLES_A_RANGE = 100  # the ranges' sizes then vary by about a tenth
-ORDER = [("tag", "ascending"), ("probability", "descending"), ("image_id", "ascending")]
-ENTRY = pa.schema([("image_id", pa.string()), ("tag", pa.string()), ("probability", pa.float64())])
+ENTRY = pa.schema([("image_id", pa.string()), ("probability", pa.float64()), ("ticket", pa.float64()), *RANKED.derived])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,80 +64,98 @@ def _one_spelling_each(lists: pa.Array) -> pa.Array:
 
 
 class _Range(NamedTuple):
-    """One stretch of all the rows in `ORDER`."""
+    """One stretch of all the rows in an order."""
 
     number: int
     first_tag: str
     last_tag: str
-    last_rank: int  # counted within this range
+    last_place: int  # counted within this range
 
 
 class Ranking(Comparison):
-    """All rows are sorted together, in ranges of one size, so a huge tag is many tasks' work and not one's."""
-
     verdicts = pa.schema([("image_id", pa.string()), *RANKED.derived])
 
     def entries(self, rows: pa.Table, marks: Marks, previous: pa.Table) -> pa.Table:
-        return conform(rows, ENTRY).filter(mask(rows["probability"].is_valid()) & mask(rows["tag"].is_valid()))
+        ranked = conform(rows, ENTRY).filter(mask(rows["probability"].is_valid()) & mask(rows["tag"].is_valid()))
+        return with_columns(ranked, {"ticket": _tickets(ranked)})
 
     def compare(self, entries: Rows, around: Surroundings) -> Compared:
-        workers = around.workers
+        ranked = _Numbering("rank", by="probability").of(entries, around.workers)
+        return Compared(_Numbering(DRAW, by="ticket").of(ranked, around.workers))
+
+
+def _tickets(rows: pa.Table) -> np.ndarray:
+    """A tag's highest are a weighted sample of it (Efraimidis and Spirakis 2006), which changes little as it grows.
+
+    A clear subject doubles a photo's chance, and no more: in a tag of landscapes, it is the junk that has one.
+    """
+    luck = text_hashes(rows["image_id"]) / HASHES
+    return luck ** (1 / (1 + rows["probability"].to_numpy()))
+
+
+@dataclass(frozen=True)
+class _Numbering:
+    """Gives each row its place in its tag, from 1.
+
+    All rows are sorted together, in ranges of one size, so a huge tag is many tasks' work and not one's.
+    """
+
+    column: str
+    by: str  # the highest is first
+
+    @property
+    def order(self) -> list[tuple[str, str]]:
+        return [("tag", "ascending"), (self.by, "descending"), ("image_id", "ascending")]
+
+    def of(self, entries: Rows, workers: Workers) -> Rows:
         ranges = max(math.ceil(entries.count / ROWS_A_RANGE), min(workers.cores(), entries.count // ROWS_WORTH_A_TASK))
-        feed = Routed(entries, partial(_range_of, _bounds(workers, entries, ranges)), ENTRY)
-        done = workers.run(_rank_within_range, ranges, entries=feed)
-        ranks, ranks_before = done.rows["ranks"], _ranks_before(done.notes, ranges)
-        return Compared(
-            workers.each(partial(_continued, ranks_before), ranks).rows["ranks"] if ranks_before.any() else ranks
+        feed = Routed(entries, partial(self._range_of, self._bounds(workers, entries, ranges)), ENTRY)
+        done = workers.run(self._within_range, ranges, entries=feed)
+        numbered, before = done.rows["numbered"], _places_before(done.notes, ranges)
+        return workers.each(partial(self._continued, before), numbered).rows["numbered"] if before.any() else numbered
+
+    def _bounds(self, workers: Workers, entries: Rows, ranges: int) -> pa.Table:
+        """The last row of each range but the last, from a sample."""
+        if ranges <= 1:
+            return ENTRY.empty_table()
+        one_in = max(entries.count // (ranges * SAMPLES_A_RANGE), 1)
+        sampled = workers.each(
+            lambda rows: [Parcel("sample", rows.filter(text_hashes(rows["image_id"]) % one_in == 0))], entries
         )
+        sample = sampled.rows["sample"].collect(ENTRY).sort_by(self.order)
+        return sample.take(np.arange(1, ranges) * len(sample) // ranges) if len(sample) else sample
+
+    def _range_of(self, bounds: pa.Table, rows: pa.Table) -> np.ndarray:
+        """The number of bounds that sort before each row."""
+        if not len(bounds):
+            return np.zeros(len(rows), np.int64)
+        order = pc.sort_indices(pa.concat_tables([conform(rows, ENTRY), bounds]), self.order).to_numpy()
+        bounds_before = np.empty(len(order), np.int64)
+        bounds_before[order] = (order >= len(rows)).cumsum()
+        return bounds_before[: len(rows)]
+
+    def _within_range(self, number: int, entries: Read) -> Made:
+        if not len(rows := entries().sort_by(self.order)):
+            return
+        is_tags_first = run_starts(rows["tag"])
+        nth_tag = is_tags_first.cumsum() - 1
+        places = np.arange(len(rows)) - np.flatnonzero(is_tags_first)[nth_tag] + 1
+        # Only the first tag can have begun in an earlier range.
+        continues = pa.array(np.full(len(rows), number), mask=nth_tag > 0)
+        yield Parcel("numbered", with_columns(rows, {self.column: places, "continues": continues}))
+        yield Note(_Range(number, rows["tag"][0].as_py(), rows["tag"][-1].as_py(), int(places[-1])))
+
+    def _continued(self, places_before: np.ndarray, rows: pa.Table) -> Made:
+        earlier = pa.array(places_before).take(rows["continues"]).fill_null(0)
+        yield Parcel("numbered", with_columns(rows, {self.column: pc.add(rows[self.column], earlier)}))
 
 
-def _bounds(workers: Workers, entries: Rows, ranges: int) -> pa.Table:
-    """The last row of each range but the last, from a sample."""
-    if ranges <= 1:
-        return ENTRY.empty_table()
-    one_in = max(entries.count // (ranges * SAMPLES_A_RANGE), 1)
-    sampled = workers.each(
-        lambda rows: [Parcel("sample", rows.filter(text_hashes(rows["image_id"]) % one_in == 0))], entries
-    )
-    sample = sampled.rows["sample"].collect(ENTRY).sort_by(ORDER)
-    return sample.take(np.arange(1, ranges) * len(sample) // ranges) if len(sample) else sample
-
-
-def _range_of(bounds: pa.Table, rows: pa.Table) -> np.ndarray:
-    """The number of bounds that sort before each row."""
-    if not len(bounds):
-        return np.zeros(len(rows), np.int64)
-    order = pc.sort_indices(pa.concat_tables([rows, bounds]), ORDER).to_numpy()
-    bounds_before = np.empty(len(order), np.int64)
-    bounds_before[order] = (order >= len(rows)).cumsum()
-    return bounds_before[: len(rows)]
-
-
-def _rank_within_range(number: int, entries: Read) -> Made:
-    if not len(rows := entries().sort_by(ORDER)):
-        return
-    is_tags_first = run_starts(rows["tag"])
-    nth_tag = is_tags_first.cumsum() - 1
-    ranks = np.arange(len(rows)) - np.flatnonzero(is_tags_first)[nth_tag] + 1
-    # Only the first tag can have begun in an earlier range.
-    continues = pa.array(np.full(len(rows), number), mask=nth_tag > 0)
-    yield Parcel(
-        "ranks", pa.table({"image_id": rows["image_id"], "tag": rows["tag"], "rank": ranks, "continues": continues})
-    )
-    yield Note(_Range(number, rows["tag"][0].as_py(), rows["tag"][-1].as_py(), int(ranks[-1])))
-
-
-def _ranks_before(filled: Sequence[_Range], ranges: int) -> np.ndarray:
+def _places_before(filled: Sequence[_Range], ranges: int) -> np.ndarray:
     """For each range, how many rows of its first tag lie in earlier ones."""
     before = np.zeros(ranges, np.int64)
     open_tag, so_far = None, 0
     for stretch in sorted(filled):
         before[stretch.number] = so_far if stretch.first_tag == open_tag else 0
-        so_far = stretch.last_rank + (before[stretch.number] if stretch.first_tag == stretch.last_tag else 0)
+        so_far = stretch.last_place + (before[stretch.number] if stretch.first_tag == stretch.last_tag else 0)
         open_tag = stretch.last_tag
     return before
-
-
-def _continued(ranks_before: np.ndarray, rows: pa.Table) -> Made:
-    earlier = pa.array(ranks_before).take(rows["continues"]).fill_null(0)
-    yield Parcel("ranks", with_columns(rows, {"rank": pc.add(rows["rank"], earlier)}))

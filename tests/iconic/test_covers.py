@@ -3,12 +3,18 @@
 import unicodedata
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from PIL import Image, ImageFilter
 from skimage import data
 
 from iconic.ranking.flaws import find_flaws
+from iconic.stages.ranked_rows import Ranking
+from imagebatch import RunSettings, Storage
+from imagebatch.engine.comparison import Surroundings
+from imagebatch.engine.workers import Rows, Workers
 from imagebatch.vision import network
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View
@@ -75,3 +81,21 @@ def test_picks_made_under_the_typed_spellings_stay_and_trip_no_guard(command, mo
     monkeypatch.setattr("iconic.picking.senses.WORTH_A_CHANGE", 9)  # so that a pick which is remembered always stays
     command(f"{NIGHT} --overrides none")
     assert manifest("out/iconic")["tag"][0] == "ash" and picks("out/iconic") == {f"p{n}" for n in range(1, 12, 2)}
+
+
+def drawn(count):
+    """A tag of scenes, of which every tenth photo is junk with a clear subject."""
+    numbers, ranking = np.arange(count), Ranking()
+    rows = {"image_id": numbers.astype(str), "tag": ["coast"] * count, "probability": (numbers % 10 == 0) * 1.0}
+    entries = Rows.of(ranking.entries(pa.table(rows), None, None))
+    verdicts = ranking.compare(entries, Surroundings(Workers(None, is_small=True), Storage(), RunSettings())).verdicts
+    return verdicts.collect(ranking.verdicts).to_pandas().astype({"image_id": int}).sort_values("draw")
+
+
+def test_the_shortlist_represents_its_tag_and_barely_changes_as_it_grows(monkeypatch):
+    monkeypatch.setattr("iconic.stages.ranked_rows.ROWS_A_RANGE", 900)
+    rows = drawn(5000)
+    assert rows["draw"].tolist() == sorted(rows["rank"]) == list(range(1, 5001))
+    assert (rows[rows["rank"] <= 500]["image_id"] % 10 == 0).all()
+    assert (rows["image_id"][:500] % 10 == 0).mean() == pytest.approx(2 / 11, abs=0.04)
+    assert len(set(rows["image_id"][:500]) - set(drawn(5050)["image_id"][:500])) < 15
