@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crop.faces import Faces, share_inside
+from crop.faces import SAME_SIZE, Faces, share_inside
 from imagebatch.vision.compiled import compiled
 
 # Each is more than the SVR's scores differ between fair boxes, so composition never pays for a cut face.
@@ -18,11 +18,11 @@ FOREHEAD, CUT_FOREHEAD, AT_THE_TOP = 0.24, 0.08, 0.01
 BROWS_TO_EYES = 0.15
 
 # Which faces stay, where not all can.
-CHOSEN_COST = 3.0  # for leaving out one that should; more than all that a box can gain on the subject, text and ink
+CHOSEN_COST = 5.0  # for leaving out one that should; more than all the guard's other costs together
 WHOLE = 0.9  # a box that holds this share of a face keeps it
 AS_GOOD = 0.25  # boxes whose cuts cost no more than this above the least are all fair choices
-# The network's boxes are only this exact, and their errors may follow a person's looks, so smaller gaps are ties.
-SAME_SIZE, SAME_PLACE = 0.7, 0.05
+# The errors in the network's boxes may follow a person's looks, so small gaps in size or place are ties.
+SAME_PLACE = 0.05
 
 
 def face_costs(boxes: np.ndarray, faces: Faces) -> np.ndarray:

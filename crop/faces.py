@@ -13,13 +13,14 @@ SAME_FACE = 0.4  # two boxes that each hold about this share of the other are vo
 NESTED = 0.8  # and so is a box that has this share inside the other
 MOST_FACES = 64  # bounds the work on a crowd
 
-# A face's sureness is the face map's mean over its box. Patterns and paws seldom reach SURE.
-SURE, LIKELY_ON_SUBJECT, LIKELY_IN_COMPANY = 0.8, 0.45, 0.3
+# A face's sureness is the face map's mean over its box. Patterns and paws seldom reach FOUND.
+UNSURE, FOUND, FOUND_IN_COMPANY = 0.6, 0.8, 0.35
+DOUBTFUL_WEIGHT = 0.6  # the most, for a face that is nearly found; less than it takes to outweigh one that is
+SAME_SIZE = 0.65  # the network's boxes of two equal faces can differ by this factor
 CLOSE_UP = 0.25  # of the frame; without a face, the map seldom marks a tenth of that
 # A main face, as against a bystander's, is at least this tall beside the tallest face, and beside the short side.
 MAIN_BESIDE_TALLEST, MAIN_BESIDE_PHOTO = 0.5, 0.1
 SIZE_STEEPNESS = 6  # a face of 0.7 times the main height weighs a tenth, and one of 1.5 times nine tenths
-MAIN_WEIGHT = 0.5  # which a face of just the main height has
 
 # The network's box runs from hairline to chin. A head adds these, in face widths and heights.
 EARS, CHIN, ROOM_ABOVE = 0.12, 0.06, 0.08
@@ -30,51 +31,42 @@ HAIR_PROBABILITY = 0.3  # the subject map fades at a subject's edge, so this is 
 class Faces(NamedTuple):
     boxes: np.ndarray  # (n, 4)
     heads: np.ndarray  # (n, 4): each face with its hair, ears and a little room
-    weights: np.ndarray  # (n,): near 1 for a main face, near 0 for a distant one
-
-    @property
-    def is_main(self) -> np.ndarray:
-        return self.weights > MAIN_WEIGHT
+    weights: np.ndarray  # (n,): near 1 for a main face, near 0 for a doubtful or a distant one
+    is_main: np.ndarray  # (n,): found, and no bystander's
 
 
-NO_FACES = Faces(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros(0))
+NO_FACES = Faces(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros(0), np.zeros(0, bool))
 
 
 def find_faces(seen: Seen, height_in_short_sides: float) -> Faces:
-    """A face is found or it is not. How sure the network was differs with skin tone, so it counts no further."""
     cell_boxes, sureness = _count_votes(*_cast_votes(seen.face, seen.face_reach))
     if not len(cell_boxes):
         return NO_FACES
-    found = [box for box, sure in zip(cell_boxes, sureness) if sure >= _needed(box, sureness, seen.subject)]
-    found = found or _close_up(seen.face)
-    if not found:
-        return NO_FACES
-    boxes = _inside_frame(np.array(found) / MAP_SIDE)
+    if sureness.max() < FOUND and np.count_nonzero(seen.face > 0.5) >= CLOSE_UP * seen.face.size:
+        cell_boxes, sureness = _close_up(seen.face), np.ones(1)
+    boxes = _inside_frame(cell_boxes / MAP_SIDE)
     heads = _inside_frame(np.array([_head_around(face, seen.subject) for face in boxes.tolist()]))
-    return Faces(boxes, heads, _weights(boxes[:, 3], height_in_short_sides))
-
-
-def _needed(cell_box: np.ndarray, all_sureness: np.ndarray, subject: np.ndarray) -> float:
-    """The sureness that makes this a face. It is less where one is expected: beside another, or on the subject."""
-    if all_sureness.max() >= SURE:
-        return LIKELY_IN_COMPANY
-    x, y, w, h = cell_box.tolist()
-    column, row = (min(max(int(centre), 0), MAP_SIDE - 1) for centre in (x + w / 2, y + h / 2))
-    return LIKELY_ON_SUBJECT if subject[row, column] > 0.5 else SURE
-
-
-def _close_up(face: np.ndarray) -> list[np.ndarray]:
-    """A face that fills the frame is larger than its cells can draw, so they never agree. The map still outlines it."""
-    is_face = face > 0.5
-    if np.count_nonzero(is_face) < CLOSE_UP * face.size:
-        return []
-    return [np.array(cv2.boundingRect(is_face.view(np.uint8)), float)]
-
-
-def _weights(heights: np.ndarray, height_in_short_sides: float) -> np.ndarray:
-    main_height = max(MAIN_BESIDE_TALLEST * heights.max(), MAIN_BESIDE_PHOTO / height_in_short_sides)
+    heights = boxes[:, 3]
+    is_found = _is_found(heights, sureness)
+    # How sure the network is differs with skin tone, so that counts only for a face which is still in doubt.
+    belief = np.where(is_found, 1, DOUBTFUL_WEIGHT * np.maximum(sureness - UNSURE, 0) / (FOUND - UNSURE))
+    main_height = max(MAIN_BESIDE_TALLEST * (heights * belief).max(), MAIN_BESIDE_PHOTO / height_in_short_sides)
     # A smooth step, so that a face in the background still counts for a little.
-    return 1 / (1 + (main_height / heights) ** SIZE_STEEPNESS)
+    weights = belief / (1 + (main_height / heights) ** SIZE_STEEPNESS)
+    return Faces(boxes, heads, weights, is_found & (heights >= main_height))
+
+
+def _is_found(heights: np.ndarray, sureness: np.ndarray) -> np.ndarray:
+    """Beside a sure face, another of about its size is expected, and so needs less evidence."""
+    is_sure = sureness >= FOUND
+    if not is_sure.any():
+        return is_sure
+    return is_sure | ((sureness >= FOUND_IN_COMPANY) & (heights >= SAME_SIZE * heights[is_sure].max()))
+
+
+def _close_up(face: np.ndarray) -> np.ndarray:
+    """A face that fills the frame is larger than its cells can draw, so they never agree. The map still outlines it."""
+    return np.array([cv2.boundingRect((face > 0.5).view(np.uint8))], float)
 
 
 def _head_around(face: list[float], subject: np.ndarray) -> tuple[float, float, float, float]:

@@ -92,11 +92,11 @@ def test_between_equal_faces_lightness_does_not_count(shades):
 
 @pytest.mark.parametrize(
     ("second", "winner"),
-    [((0.8, 0.3, 0.1, 0.33), 0), ((0.75, 0.2, 0.2, 0.5), 1), ((0.55, 0.35, 0.1, 0.3), 1)],
+    [((0.8, 0.3, 0.1, 0.33), 0), ((0.75, 0.2, 0.2, 0.6), 1), ((0.55, 0.35, 0.1, 0.3), 1)],
     ids=["a tie goes to the first", "larger", "more central"],
 )
 def test_size_and_then_place_choose_between_faces(second, winner):
     boxes = np.array([(0.1, 0.35, 0.1, 0.3), second])
     windows = np.array([(0, 0, 0.45, 1), (0.52, 0, 0.45, 1)])
-    costs = face_costs(windows, Faces(boxes, boxes, np.ones(2)))
+    costs = face_costs(windows, Faces(boxes, boxes, np.ones(2), np.ones(2, bool)))
     assert costs[1 - winner] - costs[winner] > 2
