@@ -130,7 +130,7 @@ def tags(bench: Bench) -> None:
     ranked = bench.large(iconic.run_rank, 120_000, lambda numbers: numbers // 6, real_files=True)
     ours = 120_000 / seconds(partial(iconic.run_cluster, bench.job(ranked.output, "picks"))) / cores
     print(
-        f"tags of 6, photos a core-second: {ours:.0f} on 20,000; {released:.0f} for 0.2.0 on 2,000: {ours / released:.2f}"
+        f"tags of 6, photos a core-second: {ours:.0f} on 20,000; 0.2.0, {released:.0f} on 2,000: {ours / released:.2f}"
     )
 
 
@@ -191,6 +191,7 @@ PARTS = (first_nights, shortlist, latency, quiet, changes, bans, tags, ranking)
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         slow_storage.register(Path(scratch))
+        os.environ.setdefault("SPARK_SUBMIT_OPTS", "")  # the JVM as spark-submit starts it, which suits plain Spark
         log = {"enabled": "true", "dir": scratch, "compress": "false", "rolling.enabled": "false"}
         properties = {"spark.driver.memory": "2g", "spark.master": f"local[{os.cpu_count()}]"}
         session = start_session(properties | {f"spark.eventLog.{name}": value for name, value in log.items()})

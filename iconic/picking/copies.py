@@ -3,7 +3,7 @@
 A coarse look proposes a few pairs for each photo, and `same_picture` checks each one closely.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ __all__ = ["SIGNATURE_LENGTH", "copy_groups", "signature"]
 SIGNATURE_LENGTH = LAYOUT.itemsize
 COARSE_SIDE = 6  # cells, each wider than a slight crop moves the picture
 COARSE_MATCH = 0.6  # the correlation from which a pair is worth a check
+CLOSE_MATCH = 0.95  # the same in a search of all tags, where millions of photos pass the first
 PROPOSALS = 8  # a photo, so that the checks grow with the tag and not with its pairs
 PICTURES_KEPT = 512  # unpacked, at about 35 kB each
 
@@ -73,10 +74,7 @@ def _first_of_group(records: np.ndarray) -> np.ndarray:
 
 def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
     """For each of the (photos, side, side) pictures, the few most like it at a glance, most alike first."""
-    count, size = len(greys), (COARSE_SIDE, COARSE_SIDE)
-    coarse = np.array([cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in greys], np.float32)
-    coarse -= coarse.mean((1, 2), keepdims=True)
-    upright_then_mirrored = unit(np.concatenate([coarse, coarse[..., ::-1]]).reshape(2 * count, -1))
+    count, upright_then_mirrored = len(greys), _at_a_glance(greys)
     for rows in blocks(count):
         correlation = upright_then_mirrored[rows] @ upright_then_mirrored.T
         for half in (correlation[:, :count], correlation[:, count:]):
@@ -86,3 +84,39 @@ def _proposals(greys: np.ndarray) -> Iterator[_Proposal]:
             mirrored, other = divmod(int(columns[row, place]), count)
             photo = rows.start + row
             yield _Proposal(min(photo, other), max(photo, other), bool(mirrored))
+
+
+def _at_a_glance(greys: np.ndarray) -> np.ndarray:
+    """(2 * photos, cells) unit vectors of the (photos, side, side) pictures: all upright, then all mirrored."""
+    size = COARSE_SIDE, COARSE_SIDE
+    coarse = np.array([cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in greys], np.float32)
+    coarse -= coarse.mean((1, 2), keepdims=True)
+    return unit(np.concatenate([coarse, coarse[..., ::-1]]).reshape(2 * len(greys), -1))
+
+
+def copies_of(wanted: Sequence[bytes], others: Sequence[bytes]) -> dict[int, int]:
+    """For each of the `others` that is a copy of a wanted picture, which one. Older kinds of signature match none.
+
+    This is for searching a whole collection, so it follows up only close matches, and may miss a cropped copy.
+    """
+    (wanted_places, originals), (other_places, suspects) = _of_our_length(wanted), _of_our_length(others)
+    if not len(originals) or not len(suspects):
+        return {}
+    upright_then_mirrored, glances = _at_a_glance(originals["grey"]), _at_a_glance(suspects["grey"])[: len(suspects)]
+    found: dict[int, int] = {}
+    for rows in blocks(len(suspects)):
+        columns, values = largest(glances[rows] @ upright_then_mirrored.T, min(PROPOSALS, 2 * len(originals)))
+        for row, place in np.argwhere(values > CLOSE_MATCH).tolist():
+            mirrored, original = divmod(int(columns[row, place]), len(originals))
+            first, second = (
+                Picture(one["grey"], one["colour"]) for one in (suspects[rows.start + row], originals[original])
+            )
+            if are_same(first, second.mirrored if mirrored else second):
+                found.setdefault(other_places[rows.start + row], wanted_places[original])
+    return found
+
+
+def _of_our_length(signatures: Sequence[bytes]) -> tuple[list[int], np.ndarray]:
+    places = [place for place, signature in enumerate(signatures) if len(signature) == SIGNATURE_LENGTH]
+    joined = np.frombuffer(bytearray().join(signatures[place] for place in places), np.uint8)
+    return places, unpack(joined.reshape(len(places), SIGNATURE_LENGTH))

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iconic.settings import ClusterSettings
+from iconic.stages.banned_copies import copies_of_new_bans, search_for_copies
 from iconic.stages.ranked_rows import RANKED, ROW_BYTES
 from imagebatch.arrow import Column, column_or_nulls, conform, mask, only_where, positions, same, with_columns
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
@@ -19,7 +20,7 @@ from imagebatch.engine.guards import Loss
 from imagebatch.engine.workers import Made, Read, Routed, Rows
 from imagebatch.errors import Status
 from imagebatch.manifest.buckets import by_hash
-from imagebatch.manifest.columns import OUTCOME, PICTURE, ManifestColumns
+from imagebatch.manifest.columns import OUTCOME, PICTURE, CopyColumns, ManifestColumns
 from imagebatch.manifest.edits import TIES, Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.rows import PHOTO_SCHEMA
@@ -43,7 +44,7 @@ ICONIC = ManifestColumns(
     results=pa.schema([("descriptor", pa.binary()), ("signature", pa.binary())]),
     derived=VERDICT,
     watched=("version", "is_iconic", "left_out"),
-    original="copy_of",
+    copies=CopyColumns(original="copy_of", signature="signature", search=search_for_copies),
     offered="picks",
     when_banned={"left_out": Status.BANNED.value, "is_iconic": False, "cluster": None, "tag_recipe": None},
 )
@@ -146,7 +147,8 @@ class Picking(Comparison):
         done = around.workers.run(partial(_cluster_tags, self.clusterer(around)), groups, entries=feed)
         counts: Counter[str] = sum(done.notes, Counter())
         lost = Loss("tags with a pick would have none", counts.pop("tags_lost", 0), counts.pop("tags_before", 0))
-        return Compared(done.rows["verdicts"], counts, [lost], done.rows["ties"].collect(TIES))
+        ties = done.rows["ties"] + copies_of_new_bans(around.workers, entries)
+        return Compared(done.rows["verdicts"], counts, [lost], ties.collect(TIES))
 
 
 def _cluster_tags(clusterer: bytes, group: int, entries: Read) -> Made:

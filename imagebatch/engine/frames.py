@@ -65,7 +65,7 @@ def run_on_frame(stage: Stage, given: DataFrame, previous: DataFrame | None, con
         stage = replace(stage, destination=replace(stage.destination, root=absolute(stage.destination.root)))
     settings = RunSettings(partitions=context.partitions, photo_timeout=context.photo_timeout)
     with Workers(lambda: given.sparkSession) as workers, plain_errors():
-        last = Rows() if previous is None else _rows_of(workers, previous)
+        last = Rows() if previous is None else _rows_of(workers, _own_columns(stage, previous))
         around = Surroundings(workers, context.storage, settings)
         refresh = Refresh(stage, _loaded(workers, stage, given), last, context.overrides, around)
         refresh.tie_edits()
@@ -73,6 +73,11 @@ def run_on_frame(stage: Stage, given: DataFrame, previous: DataFrame | None, con
         refresh.compare()
         rows = refresh.last_step(refresh.steps.hand_on).rows[ROWS]
         return workers.to_frame(rows, refresh.steps.manifest_schema.append(REUSED))
+
+
+def _own_columns(stage: Stage, manifest: DataFrame) -> DataFrame:
+    own = {*stage.columns.keys, *stage.columns.remembered.names, *stage.columns.own.names}
+    return manifest.select(*(name for name in manifest.columns if name in own))
 
 
 def _rows_of(workers: Workers, frame: DataFrame) -> Rows:

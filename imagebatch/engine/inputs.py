@@ -215,6 +215,6 @@ def in_buckets(workers: Workers, rows: Rows | StoredTable, schema: pa.Schema, bu
     """A table that is stored in these very buckets is read where it lies. Any other rows are shuffled."""
     if isinstance(rows, StoredTable):
         if rows.buckets == buckets:
-            return replace(rows, schema=schema)
-        rows = read_all(workers, replace(rows, schema=schema))
+            return rows.seen_as(schema)
+        rows = read_all(workers, rows.seen_as(schema))
     return Routed(rows, partial(by_hash, "image_id", buckets), schema)

@@ -1,6 +1,6 @@
 """What a stage declares of its manifest. Reuse, changes, takedowns, pruning and `--carry` all read this."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,6 +39,15 @@ class EditColumns(NamedTuple):
     drawn_on: str
 
 
+class CopyColumns(NamedTuple):
+    """How a stage that compares photos tells their copies."""
+
+    original: str  # holds the id of the photo that this one is a copy of
+    signature: str
+    # Of some wanted signatures and some others: for each other that is a copy, by its place, the wanted one's place.
+    search: Callable[[Sequence[bytes], Sequence[bytes]], Mapping[int, int]]
+
+
 @dataclass(frozen=True)
 class ManifestColumns:
     stage: str  # also its folder in an output of several stages
@@ -49,7 +58,7 @@ class ManifestColumns:
     derived: pa.Schema = NOTHING  # stored, and worked out anew by each run; the scope is one, unless the input has it
     files: FileColumns | None = None
     framing: EditColumns | None = None
-    original: str | None = None  # holds the id of the photo that this one is a copy of
+    copies: CopyColumns | None = None
     offered: str | None = None  # the folder of a table that the stage offers to others as a source
     # What a banned photo's row says in place of the usual, which is the status `banned` and no results.
     when_banned: Mapping[str, object] = field(default_factory=dict)

@@ -27,17 +27,21 @@ class Decisions:
     overrides: Overrides  # the editors' rows, and a takedown for each forgotten id
 
     @classmethod
-    def stored(cls, output: Output) -> "Decisions":
-        """As the last run was given them."""
+    def stored(cls, output: Output, needs_edits: bool = True) -> "Decisions":
+        """As the last run was given them. Format 1 stored no edits, so there the editors' table is read."""
         location, edits, ties = _read(output)
-        if edits is None and location and output.storage.find(location):
-            edits = read_overrides(location, output.storage).edits
+        if edits is None and location:
+            try:
+                edits = read_overrides(location, output.storage).edits
+            except BadInput:
+                if needs_edits and output.storage.find(location):
+                    raise
         return cls._of(output, location, edits, ties)
 
     @classmethod
     def tonight(cls, output: Output, setting: str) -> "Decisions":
         """With the editors' table read anew. A command that leaves the setting out must not undo a ban."""
-        location, _, ties = _read(output, needs_edits=False)
+        location, _, ties = _read(output)
         if setting:
             location = None if setting == NO_OVERRIDES else absolute(setting)
         return cls._of(output, location, read_overrides(location, output.storage).edits if location else None, ties)
@@ -71,7 +75,7 @@ class Decisions:
         removal.replace(output.storage, output.path(names.FORGOTTEN), json.dumps(self.forgotten, indent=0).encode())
 
 
-def _read(output: Output, needs_edits: bool = True) -> tuple[str | None, pa.Table | None, pa.Table]:
+def _read(output: Output) -> tuple[str | None, pa.Table | None, pa.Table]:
     """The location of the editors' table, its rows if they were stored, and the ties."""
     url = output.path(names.DECISIONS)
     if not output.storage.find(url):  # format 1 kept the location in each run
@@ -79,5 +83,5 @@ def _read(output: Output, needs_edits: bool = True) -> tuple[str | None, pa.Tabl
         return newest.record["overrides"] if newest else None, None, TIES.empty_table()
     table = arrow.from_bytes(output.storage.read(url))
     location, is_tie = table.schema.metadata[_LOCATION].decode(), arrow.mask(table["picture"].is_valid())
-    edits = arrow.conform(table.filter(~is_tie), EDITS) if needs_edits else None
+    edits = arrow.conform(table.filter(~is_tie), EDITS)
     return resolve(location, output.url) if location else None, edits, arrow.conform(table.filter(is_tie), TIES)

@@ -1,7 +1,7 @@
 """The Parquet files of a run's tables, which workers read and write through fsspec, so Spark needs no storage jars."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -57,6 +57,14 @@ class StoredTable:
     schema: pa.Schema  # what the rows are given in, whatever release wrote them
     buckets: int | None = None  # set where file n holds bucket n
     moves: Moves = Moves()
+    unread: frozenset[str] = frozenset()  # columns that are given as null
+
+    def seen_as(self, schema: pa.Schema) -> "StoredTable":
+        """In another schema. A column whose type has changed, as a carried one's may, is of no more use."""
+        retyped = {
+            old.name for old in self.schema if old.name in schema.names and schema.field(old.name).type != old.type
+        }
+        return replace(self, schema=schema, unread=frozenset(retyped))
 
     @classmethod
     def at(cls, storage: Storage, folder: str, buckets: int | None = None, moves: Moves = Moves()) -> "StoredTable":
@@ -72,7 +80,7 @@ class StoredTable:
         """One whole file."""
         url, schema = self.files[group], narrowed(self.schema, columns)
         with parquet_errors(url):
-            table = open_parquet(self.storage, url).read(schema.names, use_threads=False)
+            table = open_parquet(self.storage, url).read(self._to_read(schema), use_threads=False)
         return self.moves.apply(conform(table, schema))
 
     def pieces(self, url: str, columns: Collection[str] | None = None) -> Iterator[pa.Table]:
@@ -81,5 +89,8 @@ class StoredTable:
         size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
         rows = max(file.metadata.num_rows * BATCH_BYTES // max(size, BATCH_BYTES), 1)
         with parquet_errors(url):
-            for batch in file.iter_batches(rows, columns=schema.names, use_threads=False):
+            for batch in file.iter_batches(rows, columns=self._to_read(schema), use_threads=False):
                 yield self.moves.apply(conform(batch, schema))
+
+    def _to_read(self, schema: pa.Schema) -> list[str]:
+        return [name for name in schema.names if name not in self.unread]

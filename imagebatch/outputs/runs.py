@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from imagebatch.errors import BadInput
+from imagebatch.errors import BadInput, Status, StorageFault
 from imagebatch.storage import names
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import LOCAL, name_of, parent, protocol_of
@@ -92,7 +92,12 @@ class Output:
         """The folder around this one, if it is published together with other stages."""
         folder = parent(self.url)
         has_parent = bool(folder.partition("://")[2 if "://" in folder else 0].strip("/"))
-        stages = read_json(self.storage, f"{folder}/{names.NIGHT}") if has_parent else None
+        try:
+            stages = read_json(self.storage, f"{folder}/{names.NIGHT}") if has_parent else None
+        except StorageFault as fault:
+            if fault.status != Status.DENIED:  # the user's access may end at the output
+                raise
+            return None
         return folder if stages and name_of(self.url) in stages else None
 
     def latest(self) -> Run | None:
@@ -166,6 +171,7 @@ def find_runs(storage: Storage, url: str) -> list[Run]:
     output = Output(storage, url)
     if run := (output.exists() and output.latest()) or Run.load(storage, url):
         return [run]
-    inner = [Output(storage, entry.url) for entry in islice(storage.scan(url), FEW_ENTRIES) if entry.is_folder]
+    first_folders = (name_of(entry.url) for entry in islice(storage.scan(url), FEW_ENTRIES) if entry.is_folder)
+    inner = [Output(storage, f"{url}/{name}") for name in read_json(storage, f"{url}/{names.NIGHT}") or first_folders]
     latest = [(folder, folder.latest()) for folder in inner if folder.is_marked()]
     return [run for folder, run in latest if run and run.stage == name_of(folder.url)]

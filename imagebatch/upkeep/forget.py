@@ -5,11 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from imagebatch.arrow import among, only_where, with_columns
 from imagebatch.engine.workers import Workers
 from imagebatch.errors import StorageFault
 from imagebatch.manifest.edits import TIES, takedowns_table
+from imagebatch.manifest.framing import Action
 from imagebatch.outputs import removal
 from imagebatch.outputs.decisions import Decisions
 from imagebatch.outputs.publishing import hold
@@ -25,7 +27,7 @@ from imagebatch.storage.versions import remove_older_versions
 from imagebatch.upkeep.made_files import FOUND, list_made_files
 from imagebatch.upkeep.outputs import TableFile, Upkeep
 from imagebatch.upkeep.tables import amend
-from imagebatch.upkeep.tracing import Trail, follow, hash_format_1
+from imagebatch.upkeep.tracing import Trail, follow, hash_format_1, search_for_copies
 
 
 class Forgotten(NamedTuple):
@@ -52,7 +54,7 @@ class _Takedown:
             runs,
             workers,
         )
-        self.decisions = [Decisions.stored(output) for output in outputs]
+        self.decisions = [Decisions.stored(output, needs_edits=False) for output in outputs]
         self.tables = [file for run in runs for file in upkeep.files_of(run, with_changes=True)]
         self.tables += [file for output in outputs for file in upkeep.journal_files(output)]
         self.roots = [Roots(output) for output in outputs]
@@ -77,9 +79,15 @@ class _Takedown:
             self._with_room(partial(amend, self.workers, self.storage, files, partial(_scrubbed, trail)))
         self._remove_older_versions(trail)
 
-        had = {trace.image_id for trace in trail.traces} | set(trail.pictures.values())
+        had = {trace.image_id for trace in trail.traces} | self._forgotten_before()
         copies = {image_id: origin for image_id, origin in sorted(trail.ids.items()) if image_id not in trail.named}
         return Forgotten(copies, sorted(trail.named - had), unreached)
+
+    def _forgotten_before(self) -> set[str]:
+        """Those that were found then, or since."""
+        known = (decisions.overrides for decisions in self.decisions)
+        tied = (o.of(Action.FORGET).filter(pc.field("key").isin(o.ties["key"].combine_chunks())) for o in known)
+        return {image_id for edits in tied for image_id in edits["image_id"].to_pylist()}
 
     def _trace(self, image_ids: Collection[str]) -> Trail:
         trail = Trail.from_edits(image_ids, (decisions.overrides for decisions in self.decisions))
@@ -88,8 +96,9 @@ class _Takedown:
         follow(self.workers, self.storage, tables, trail)
         published = {run.url for output in self.outputs if (run := output.latest())}
         current = [file for file in tables if file.run in published and file.kind == MANIFEST]
-        if hash_format_1(self.workers, self.storage, current, trail):
-            follow(self.workers, self.storage, tables, trail)
+        for widen in (hash_format_1, search_for_copies):
+            if widen(self.workers, self.storage, current, trail):
+                follow(self.workers, self.storage, tables, trail)
         return trail
 
     def _remove_files(self, trail: Trail) -> list[str]:
@@ -169,8 +178,10 @@ def _scrub_report(storage: Storage, run: Run, trail: Trail) -> None:
 
 def _record(output: Output, decisions: Decisions, trail: Trail) -> None:
     """Only hashes are kept of the pictures. Each is tied to an id, so that removing the id lets them all back."""
-    keys = takedowns_table(list(trail.pictures.values()))["key"]
-    ties = pa.table([keys, pa.array(list(trail.pictures), pa.string())], schema=TIES)
+    own = ((trace.picture, trace.image_id) for trace in trail.traces if trace.picture and trace.image_id in trail.named)
+    pairs = sorted({*trail.pictures.items(), *own})
+    keys = takedowns_table([image_id for _, image_id in pairs])["key"]
+    ties = pa.table([keys, pa.array([picture for picture, _ in pairs], pa.string())], schema=TIES)
     decisions = decisions.with_forgotten(trail.named).with_ties(ties)
     decisions.save_forgotten(output)
     decisions.save(output)

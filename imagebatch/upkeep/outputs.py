@@ -1,5 +1,6 @@
 """Finding the outputs that a command acts on, and their tables."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,9 +10,9 @@ from imagebatch.errors import BadInput
 from imagebatch.manifest.columns import ManifestColumns
 from imagebatch.outputs import journal
 from imagebatch.outputs.parts import part_files
+from imagebatch.outputs.roots import Roots
 from imagebatch.outputs.runs import MANIFEST, Output, Run
 from imagebatch.storage import names
-from imagebatch.storage.folders import children
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import name_of
 
@@ -31,7 +32,7 @@ class TableFile(NamedTuple):
     @property
     def original(self) -> str | None:
         """The column that names the photo which a row's is a copy of, if this table has one."""
-        return self.columns.original if self.kind == MANIFEST else None
+        return self.columns.copies.original if self.columns.copies and self.kind == MANIFEST else None
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,15 @@ class Upkeep:
         return list(found.values())
 
     def _nested(self, folder: str) -> Iterator[Output]:
-        for entry in children(self.storage, folder):
-            if entry.is_folder and not (
-                name_of(folder) == names.FILES and names.FILE_FOLDER.fullmatch(name_of(entry.url))
-            ):
+        """Links are not followed: what they lead to is another's, or is found under its own name."""
+        is_marked = Output(self.storage, folder).is_marked()
+        for entry in self.storage.scan(folder):
+            name = name_of(entry.url)
+            holds_only_files = names.RUN.fullmatch(name) or (is_marked and names.FILE_FOLDER.fullmatch(name))
+            if entry.is_folder and not holds_only_files and not os.path.islink(entry.url):
                 output = Output(self.storage, entry.url)
-                is_trial = name_of(entry.url) == names.TRIAL and not self.storage.find(output.path(names.LATEST))
-                if not is_trial and (
-                    output.runs() or journal.finished_work(output) or self.storage.find(output.path(names.ROOTS))
-                ):
+                is_trial = name == names.TRIAL and is_marked and not self.storage.find(output.path(names.LATEST))
+                if not is_trial and _has_results(output):
                     yield output
                 yield from self._nested(entry.url)
 
@@ -90,6 +91,10 @@ class Upkeep:
         """A journal holds no column of the user's, so whichever stage makes files can say how to read it."""
         columns = next((columns for columns in self.stages if columns.files), self.stages[0])
         return [TableFile(url, output.url, columns, names.JOURNAL) for url in journal.finished_work(output)]
+
+
+def _has_results(output: Output) -> bool:
+    return bool(output.runs() or journal.finished_work(output) or (output.is_marked() and Roots(output).roots))
 
 
 def read_from(run: Run, outputs: Sequence[Output]) -> Run | None:

@@ -26,7 +26,7 @@ from imagebatch.upkeep.tracing import Trail, follow
 
 def rollback(upkeep: Upkeep, name: str = "") -> dict[str, Run]:
     """Publish the named run, or the one that the latest replaced, in each output. Gives the runs, by output."""
-    outputs = upkeep.outputs()
+    outputs = [output for output in upkeep.outputs() if output.run_folders()] or upkeep.outputs()
     outputs = outputs[:1] if outputs[0].url == upkeep.url else outputs  # a stage's own folder means that stage alone
     with hold(outputs) as held:
         runs = _earlier_night(outputs, name_of(name.rstrip("/")))

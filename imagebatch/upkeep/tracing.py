@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from imagebatch.arrow import Column, among, column_or_nulls, conform, mask, positions
-from imagebatch.engine.workers import Made, Parcel, Workers
+from imagebatch.engine.workers import Made, Note, Parcel, Workers
 from imagebatch.manifest.changes import OLD
 from imagebatch.manifest.columns import PICTURE
 from imagebatch.manifest.edits import Overrides
@@ -124,6 +124,42 @@ def hash_format_1(workers: Workers, storage: Storage, files: Sequence[TableFile]
         if picture in trail.pictures:
             trail.ids[trace.image_id] = trail.pictures[picture]
     return True
+
+
+def search_for_copies(workers: Workers, storage: Storage, files: Sequence[TableFile], trail: Trail) -> bool:
+    """A row names only an original in its own tag. This finds the copies in others, and says whether there were any."""
+    files = [file for file in files if file.original]
+    touched = {trace.table for trace in trail.traces}
+    own = for_each_file(workers, [file for file in files if file.url in touched], partial(_signatures, storage, trail))
+    if not (wanted := dict(own.notes)):
+        return False
+    found = for_each_file(workers, files, partial(_copies, storage, list(wanted))).notes
+    origins = [trail.ids[image_id] for image_id in wanted.values()]
+    new = {picture: origins[place] for picture, place in found if picture not in trail.pictures}
+    trail.pictures |= new
+    return bool(new)
+
+
+def _signatures(storage: Storage, trail: Trail, file: TableFile) -> Made:
+    assert file.columns.copies
+    for rows in _signed_pieces(storage, file):
+        rows = rows.filter(trail.leads_to(file, rows))
+        yield from map(Note, zip(rows[file.columns.copies.signature].to_pylist(), rows["image_id"].to_pylist()))
+
+
+def _copies(storage: Storage, wanted: list[bytes], file: TableFile) -> Made:
+    assert file.columns.copies
+    for rows in _signed_pieces(storage, file):
+        found = file.columns.copies.search(wanted, rows[file.columns.copies.signature].to_pylist())
+        pictures = _texts(rows, PICTURE).to_pylist()
+        yield from (Note((pictures[row], place)) for row, place in found.items() if pictures[row])
+
+
+def _signed_pieces(storage: Storage, file: TableFile) -> Iterable[pa.Table]:
+    assert file.columns.copies
+    original, signature, _ = file.columns.copies
+    pieces = pieces_of(storage, file, ["image_id", PICTURE, original, signature])
+    return (piece.filter(piece[signature].is_valid()) for piece in pieces)
 
 
 def _hashed(storage: Storage, traces: Iterable[Trace]) -> Iterable[tuple[Trace, str]]:

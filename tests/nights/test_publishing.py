@@ -185,3 +185,11 @@ def test_a_plan_covers_all_three_stages_and_writes_nothing(photos, command, caps
     assert [line.split(", ")[0] for line in capsys.readouterr().out.splitlines()] == [
         f"{stage} plan: {photos} photos to read" for stage, photos in zip(STAGES, (0, 0, 1))
     ]
+
+
+def test_a_carried_column_may_change_its_type(photos, command):
+    for prices in ("cheap", 9.5):
+        table(price=prices)
+        pd.read_csv("t.csv").to_parquet("t.parquet")
+        command("run --input t.parquet --output out --carry price")
+    assert set(manifest("out/thumbnails")["price"]) == {9.5} and record("out/ranked")["counts"]["rows_computed"] == 0

@@ -25,14 +25,15 @@ def photos(command):
 
 @pytest.fixture
 def cover(command, sample):
-    """The pick of a tag in which it also has a smaller copy, which a second tag has too."""
+    """The pick of a tag in which it also has a smaller copy, and a second tag has another."""
     for number in range(4):
         write(f"photos/cat/{number}.jpg", (sample / "cat" / f"0{number + 1}.jpg").read_bytes())
     command(RUN)
     (pick,) = picks("out/iconic")
     image = Image.open(f"photos/{pick}")
     image.resize((image.width * 2 // 3, image.height * 2 // 3)).save("photos/cat/smaller.jpg")
-    write("photos/pet/smaller.jpg", Path("photos/cat/smaller.jpg").read_bytes())
+    os.mkdir("photos/pet")
+    image.reduce(2).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save("photos/pet/smaller.jpg")
     return pick
 
 

@@ -1,0 +1,44 @@
+"""Copies of a banned photo in tags other than its own, which that tag's task cannot see."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.engine.workers import Made, Parcel, Rows, Workers
+from imagebatch.errors import Status
+from imagebatch.manifest.columns import PICTURE
+from imagebatch.manifest.edits import TIES
+
+_BANNED = pa.schema([("ban", pa.string()), ("signature", pa.binary())])
+MOST_BANS = 20_000  # searched for in one run, at 3.5 kB each on every worker
+
+
+def search_for_copies(wanted: Sequence[bytes], others: Sequence[bytes]) -> dict[int, int]:
+    from iconic.picking.copies import copies_of  # late, so that other tasks need not load the numerics
+
+    return copies_of(wanted, others)
+
+
+def copies_of_new_bans(workers: Workers, entries: Rows) -> Rows:
+    """Ties of tonight's new bans to their copies. A ban in one tag is tied too, and still counts in that tag alone."""
+    new_bans = workers.each(_newly_banned, entries).rows["banned"].collect(_BANNED)[:MOST_BANS]
+    return workers.each(partial(_ties_to_copies, new_bans), entries).rows["ties"] if len(new_bans) else Rows()
+
+
+def _newly_banned(entries: pa.Table) -> Made:
+    was_banned = pc.coalesce(pc.field("before", "left_out"), "") == Status.BANNED.value
+    has_key = pc.utf8_length(pc.field("ban")) > 0
+    yield Parcel(
+        "banned", entries.filter(has_key & ~was_banned & pc.field("signature").is_valid()).select(_BANNED.names)
+    )
+
+
+def _ties_to_copies(bans: pa.Table, entries: pa.Table) -> Made:
+    others = entries.filter(pc.field("ban").is_null() & pc.field("signature").is_valid() & pc.field(PICTURE).is_valid())
+    found = search_for_copies(bans["signature"].to_pylist(), others["signature"].to_pylist())
+    places = (pa.array(list(side), pa.int64()) for side in (found.values(), found))
+    yield Parcel(
+        "ties", pa.table([column.take(at) for column, at in zip((bans["ban"], others[PICTURE]), places)], schema=TIES)
+    )
