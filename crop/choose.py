@@ -13,7 +13,7 @@ from crop.guard import Guard
 from crop.model import CropModel
 from crop.pages import is_long_page
 from crop.settings import CropSettings, Size, category_of
-from imagebatch.vision.box import Box, intersection, overlap
+from imagebatch.vision.box import Box, enclosing, intersection, overlap
 from imagebatch.vision.view import View
 
 DISTINCT = 0.8  # candidates for an editor overlap each other by less
@@ -56,7 +56,7 @@ class Chooser:
         self.model, self.settings = model, settings
         self.regressor = model.regressors[category_of(category, model.regressors)]
         photo = view.photo
-        self.is_page = is_long_page(photo)
+        self.frame, self.is_page = photo.frame, is_long_page(photo)
         self.content = photo.frame if self.is_page else inside_borders(photo)  # a page's margins belong to it
         self.view = view if self.content == photo.frame else View(photo.part(self.content))
         self.width, self.height = self.content.w, self.content.h
@@ -85,7 +85,8 @@ class Chooser:
             return self._by_rule(self._placed(window), "whole", aspect)
         if self.is_page and window[0] == self.width:
             return self._by_rule(self._placed(window, y=0), "page", aspect)
-        candidates = _distinct_best(self.score(aspect), self.settings.candidates)
+        scores = self.score(aspect)
+        candidates = _distinct_best(scores, self.settings.candidates, self._group_into_bars(aspect, scores))
         best = Suggestion(candidates[0].box, candidates[0].score, "model", candidates)
         return self._padded(best, window) if self.settings.fit == "pad" else best
 
@@ -99,6 +100,24 @@ class Chooser:
         if self.settings.candidates > 1:
             candidates = _distinct_best(self.score(aspect), self.settings.candidates, candidates)
         return Suggestion(box, 1.0, method, candidates)
+
+    def _group_into_bars(self, aspect: Aspect, scores: Scores) -> tuple[Candidate, ...]:
+        """The least box that holds all the main faces, if they fit only with some of the bars. People come first."""
+        if self.content == self.frame or not self.model.is_guarded or self.guard.faces.is_main.sum() < 2:
+            return ()
+        faces = self.guard.faces
+        group = Box.from_fractions(enclosing(faces.boxes[faces.is_main]), self.width, self.height)
+        needed = max(group.w / aspect[0], group.h / aspect[1])
+        inside, most = (min(box.w / aspect[0], box.h / aspect[1]) for box in (self.content, self.frame))
+        if not inside < needed <= most:
+            return ()
+        scale = min(needed * (1 + PAD_MARGIN), most)
+        w, h = max(round(aspect[0] * scale), 1), max(round(aspect[1] * scale), 1)
+        # Along the bars it follows the group, and across them it takes as much of one as of the other.
+        x = self.content.x + (group.x + group.w / 2 if w <= self.width else self.width / 2)
+        y = self.content.y + (group.y + group.h / 2 if h <= self.height else self.height / 2)
+        box = window_around(self.frame.w, self.frame.h, (w, h), x / self.frame.w, y / self.frame.h)
+        return (Candidate(box, float(scores.total.max())),)
 
     def _padded(self, suggestion: Suggestion, window: Size) -> Suggestion:
         """Where the box cuts the essentials, the least of the photo that holds them, and at least the `window`."""

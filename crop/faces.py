@@ -15,7 +15,7 @@ MOST_FACES = 64  # bounds the work on a crowd
 
 # A face's sureness is the face map's mean over its box. Patterns and paws seldom reach FOUND.
 UNSURE, FOUND, FOUND_IN_COMPANY = 0.6, 0.8, 0.35
-DOUBTFUL_WEIGHT = 0.6  # the most, for a face that is nearly found; less than it takes to outweigh one that is
+CERTAIN = 0.95  # a doubtful face weighs by how far it has come from UNSURE towards this
 SAME_SIZE = 0.65  # the network's boxes of two equal faces can differ by this factor
 CLOSE_UP = 0.25  # of the frame; without a face, the map seldom marks a tenth of that
 # A main face, as against a bystander's, is at least this tall beside the tallest face, and beside the short side.
@@ -49,7 +49,7 @@ def find_faces(seen: Seen, height_in_short_sides: float) -> Faces:
     heights = boxes[:, 3]
     is_found = _is_found(heights, sureness)
     # How sure the network is differs with skin tone, so that counts only for a face which is still in doubt.
-    belief = np.where(is_found, 1, DOUBTFUL_WEIGHT * np.maximum(sureness - UNSURE, 0) / (FOUND - UNSURE))
+    belief = np.where(is_found, 1, np.maximum(sureness - UNSURE, 0) / (CERTAIN - UNSURE))
     main_height = max(MAIN_BESIDE_TALLEST * (heights * belief).max(), MAIN_BESIDE_PHOTO / height_in_short_sides)
     # A smooth step, so that a face in the background still counts for a little.
     weights = belief / (1 + (main_height / heights) ** SIZE_STEEPNESS)

@@ -24,6 +24,12 @@ def test_crops_stay_inside_bars_and_borders(colour, border):
     assert intersection(crop.suggest(framed, (451, 300)).box, photo) > 0.95 * 451 * 300
 
 
+def test_a_group_that_fits_only_with_some_bar_keeps_everyone():
+    group = Image.fromarray(np.tile(data.astronaut()[30:260, 120:330], (1, 2, 1)))
+    box = crop.suggest(ImageOps.expand(group, (0, 85), "black"), (1, 1)).box
+    assert box.x <= 62 and box.x + box.w >= 357 and box.h < 350
+
+
 def test_a_bar_does_not_tint_the_thumbnails_edge():
     framed = ImageOps.expand(Image.new("RGB", (1920, 1300), (150, 150, 150)), (0, 101), "black")
     (made,) = crop.thumbnails(encoded(framed, "BMP"), [(96, 65)], format="png")
