@@ -64,7 +64,7 @@ test-storage: java $(STORES) ## the storage contract and two nights on each stor
 
 TEST_TOOLS := pytest duckdb scikit-image
 NEWEST_PYTHON ?= python3.13
-VERSION_TESTS ?= tests/jobs tests/imagebatch --ignore tests/imagebatch/report
+VERSION_TESTS ?= tests/jobs tests/nights tests/imagebatch --ignore tests/imagebatch/report
 
 test-oldest: java ## on every lower bound in pyproject.toml, Spark 3.5.0 among them; needs Python 3.11 and Java 17
 	$(BIN)/uv venv --quiet --clear --python python3.11 build/oldest

@@ -178,5 +178,7 @@ def test_two_nights(store, folder, tmp_path):
     assert (counts["rows_computed"], counts["changed"], counts["removed"]) == (1, 1, 1)
     assert second.iloc[0] != first.iloc[0] and second[1:].equals(first[2:])
 
+    iconic("prune", "--keep", "1")
+    assert storage.find(first["things/1.jpg"]) is None and all(map(storage.find, second))
     iconic("forget", "things/2.jpg")
     assert storage.find(first["things/2.jpg"]) is None and storage.find(first["things/3.jpg"])
