@@ -1,7 +1,7 @@
 """For a stage whose rows depend on other photos too, such as on the rest of their tag."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -31,6 +31,8 @@ class Compared:
     counts: Mapping[str, int] = field(default_factory=dict)
     losses: Sequence[Loss] = ()
     ties: pa.Table = field(default_factory=TIES.empty_table)  # of bans to the copies that were found
+    # Costly steps that are still to come. A new tie starts the comparison again, so they wait until there is none.
+    rest: Callable[[], "Compared"] | None = None
 
 
 class Comparison(ABC):
@@ -43,3 +45,7 @@ class Comparison(ABC):
     @abstractmethod
     def compare(self, entries: Rows, around: Surroundings) -> Compared:
         """On the driver: run the steps that turn all the entries into verdicts."""
+
+    def recall(self, rows: pa.Table, previous: pa.Table) -> pa.Table:
+        """On a worker: add to a bucket's rows what earlier comparisons found and is still worth keeping."""
+        return rows

@@ -117,8 +117,9 @@ class Refresh:
         """A ban that proves to cover more copies is applied to them at once, wherever else they are."""
         while self.stage.comparison:
             compared = self.stage.comparison.compare(self._run(self.steps.enter).rows[ENTRIES], self.around)
-            self.verdicts = compared.verdicts
             if not self.learn(compared.ties):
+                compared = compared.rest() if compared.rest else compared
+                self.verdicts = compared.verdicts
                 return compared
             self.analyse(self.plan())
         return Compared(Rows())

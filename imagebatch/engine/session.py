@@ -79,10 +79,10 @@ def _defaults(given: Mapping[str, str], verbose: bool) -> dict[str, str]:
 
 
 def cores(spark: SparkSession) -> int:
-    return spark.sparkContext.defaultParallelism if _is_classic(spark) else CONNECT_CORES
+    return spark.sparkContext.defaultParallelism if is_classic(spark) else CONNECT_CORES
 
 
-def _is_classic(spark: SparkSession) -> bool:
+def is_classic(spark: SparkSession) -> bool:
     return ".connect." not in type(spark).__module__
 
 

@@ -125,7 +125,7 @@ class Steps:
         everything = previous()
         photos, last, settled = self._photos(given(), everything)
         rows, marks = Reuse(self.stage, photos, last, newer(), self.overrides, self.retries).filled()
-        rows = self._finished(rows, marks, verdicts())
+        rows = self._finished(rows, marks, verdicts(), last)
         return Assembled(conform(rows, self.row_schema), last, photos["image_id"], everything.filter(settled))
 
     def hand_on(self, bucket: int, **feeds: Read) -> Made:
@@ -153,11 +153,12 @@ class Steps:
             overlapped(lambda uri: uri is not None and is_gone(self.storage, uri), uris), bool, len(uris)
         )
 
-    def _finished(self, rows: pa.Table, marks: Marks, verdicts: pa.Table) -> pa.Table:
+    def _finished(self, rows: pa.Table, marks: Marks, verdicts: pa.Table, previous: pa.Table) -> pa.Table:
         columns, destination = self.stage.columns, self.stage.destination
         if self.stage.comparison:
             found = verdicts.drop_columns(list(columns.keys)).take(positions(rows, verdicts, columns.keys))
             rows = with_columns(rows, dict(zip(found.schema.names, found.columns)))
+            rows = self.stage.comparison.recall(rows, previous)
         if columns.files and destination and destination.root and destination.base_url:
             urls = pc.binary_join_element_wise(destination.base_url.rstrip("/"), rows[columns.files.name], "/")
             rows = with_columns(rows, {columns.files.url: only_where(self.stage.is_in_place(rows), urls)})

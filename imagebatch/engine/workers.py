@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +20,8 @@ from imagebatch import arrow
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from imagebatch.engine.shared_files import SharedFile
 
 PARCEL_BYTES = 8 << 20
 NOTE = "note"  # the name on a parcel that holds a note
@@ -119,6 +122,12 @@ class Workers:
         from imagebatch.engine.session import cores
 
         return 1 if self.is_small and not reads_photos else cores(self.session())
+
+    def share(self, path: Path, name: str) -> "SharedFile":
+        """A file of the driver's, for tasks that read photos."""
+        from imagebatch.engine.shared_files import share
+
+        return share(self.session(), path, name)
 
     def run(self, task: Callable[..., Made], groups: int, reads_photos: bool = False, **feeds: Feed) -> Done:
         """Call `task(group, name=read, ...)` for each group, with a `Read` of that group's rows of each feed."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from imagebatch import Storage
+from imagebatch.engine.shared_files import SharedFile
 from imagebatch.engine.workers import Workers
 
 
@@ -20,6 +21,7 @@ def run_tasks_here(monkeypatch):
 
     monkeypatch.setattr(Workers, "run", here)
     monkeypatch.setattr(Workers, "cores", lambda workers, reads_photos=False: 1)
+    monkeypatch.setattr(Workers, "share", lambda workers, path, name: SharedFile(path))
 
 
 class Killed(BaseException):
