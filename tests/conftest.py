@@ -9,9 +9,13 @@ from imagebatch import Job, RunSettings
 from imagebatch.engine.session import start_session
 from tests.support.fake_s3 import FakeS3
 from tests.support.in_process import run_tasks_here
-from tests.support.runs import ROOT
+from tests.support.runs import ACTIVATED, ROOT
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# No test may download the image-text model, or find one that an earlier run on this machine has fetched.
+NO_HUB = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(ROOT / "build" / "no-models")}
+os.environ.update(NO_HUB)
+ACTIVATED.update(NO_HUB)
 
 
 @pytest.fixture(scope="session")

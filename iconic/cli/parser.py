@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from crop.settings import CropSettings, CropTraining, ThumbnailSettings
 from iconic.cli.options import EVERY_CLASS, add_flags
-from iconic.settings import ClusterSettings, RankSettings, SaliencyTraining
+from iconic.settings import ClusterSettings, MeaningSettings, RankSettings, SaliencyTraining
 from imagebatch.errors import BadInput
 from imagebatch.settings import RunSettings, Settings, SourceSettings
 
@@ -54,6 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_single_photos(commands)
     _add_training(commands)
     _add_upkeep(commands)
+    _add_fetch_model(commands)
     commands.add(
         "settings",
         "main.settings",
@@ -162,6 +163,17 @@ def _add_training(commands: Commands) -> None:
     evaluate.add_argument("--picks", metavar="DIR", help="for picks: the output of cluster")
     refit = "for crops: also refit without each cue group, and by category"
     evaluate.add_argument("--refit", action="store_true", help=refit)
+
+
+def _add_fetch_model(commands: Commands) -> None:
+    fetch = commands.add(
+        "fetch-model",
+        "fetch_model.fetch_model",
+        summary="download the meaning check's model now, rather than on first use",
+        example="--output siglip/",
+        settings=(MeaningSettings,),
+    )
+    fetch.add_argument("--output", metavar="DIR", help="also copy it to this folder, to take to a closed cluster")
 
 
 def _add_upkeep(commands: Commands) -> None:

@@ -1,5 +1,7 @@
 """iconic run, rank, cluster and thumbnails."""
 
+from dataclasses import replace
+
 from crop.settings import ThumbnailSettings
 from crop.stages.refresh import run_thumbnails, thumbnails_stage
 from iconic.cli.jobs import job_from
@@ -15,6 +17,8 @@ NOTABLE = {
     "picks": "picks",
     "junk": "junk",
     "copies": "copies",
+    "meaning_passes": "passes of the meaning check",
+    "tags_without_model": "tags by appearance for want of the model",
     "thumbnails": "thumbnails",
     "rows_reused": "rows reused",
     "removed": "rows removed",
@@ -41,10 +45,12 @@ def thumbnails(options: Options) -> None:
 
 
 def run(options: Options) -> None:
-    job = job_from(options)
+    job, picking = job_from(options), options.get(ClusterSettings)
+    carry = tuple(dict.fromkeys([*job.source.carry, *picking.carried_columns]))
+    job = replace(job, source=replace(job.source, carry=carry))
     stages = [
         rank_stage(options.get(RankSettings), job.storage),
-        cluster_stage(options.get(ClusterSettings), job.storage),
+        cluster_stage(picking, job.storage),
         thumbnails_stage(options.get(ThumbnailSettings), job.storage),
     ]
     for finished in run_stages(stages, job):

@@ -34,48 +34,56 @@ RULES = {
 }
 
 
-class _Neighbours(NamedTuple):
+class Neighbours(NamedTuple):
     """Each photo's nearest neighbours, nearest first, as (photos, reach) arrays."""
 
     photo: np.ndarray  # the bank's photos are numbered after the tag's
     similarity: np.ndarray
 
 
-def support(similarities: Similarities, tag_size: int, bank_size: int, neighbours: int, rules: Rules) -> np.ndarray:
-    """(tag_size,) shares of the vote, from 0 to 1. At most `neighbours` votes are cast on each photo."""
+def support(
+    similarities: Similarities, tag_size: int, bank_size: int, neighbours: int, rules: Rules, onlookers: int = 0
+) -> np.ndarray:
+    """(tag_size + onlookers,) shares of the vote, from 0 to 1. At most `neighbours` votes are cast on each photo.
+
+    Onlookers are further rows of `similarities`, which are voted on but have no vote.
+    """
+    judged = tag_size + onlookers
     if tag_size < FEWEST_VOTERS:
-        return np.ones(tag_size)
+        return np.ones(judged)
     votes = 1 if tag_size < SMALL_TAG else min(neighbours, max(FEWEST_VOTES, NEIGHBOUR_SHARE * tag_size))
     bank_vote = rules.bank_weight * tag_size / bank_size  # a photo of the tag has one vote
 
     # Enough neighbours to cast every vote, even if all are of the side whose votes are smaller.
     reach = min(int(votes / min(bank_vote, 1)) + 1, tag_size + bank_size - 1)
-    nearest = _nearest(similarities, tag_size, reach)
-    in_tag = nearest.photo < tag_size
+    near = nearest(similarities, tag_size, reach, onlookers)
+    in_tag = near.photo < tag_size
     shares = _shares_of_vote(np.where(in_tag, 1, bank_vote), votes)
 
     # A stray's nearest neighbours may all be of the tag, and still be far from it by their own standard.
-    voter = np.where(in_tag, nearest.photo, 0)  # the bank's entries are masked by `in_tag` below
-    usual_similarity = (shares * nearest.similarity).sum(1)
-    is_close = nearest.similarity >= rules.closeness * usual_similarity[voter]
+    voter = np.where(in_tag, near.photo, 0)  # the bank's entries are masked by `in_tag` below
+    usual_similarity = (shares * near.similarity).sum(1)
+    is_close = near.similarity >= rules.closeness * usual_similarity[voter]
     shares_in_favour = shares * (in_tag & is_close)
 
-    supported = np.ones(tag_size)
+    supported = np.ones(judged)
     for _ in range(rules.rounds):
         voice = np.minimum(supported / FULL_VOICE, 1)
         supported = (shares_in_favour * voice[voter]).sum(1)
     if tag_size < SMALL_TAG and supported.max() < MAJORITY:  # a few unlike views of one thing: none is the odd one
-        return np.ones(tag_size)
+        return np.ones(judged)
     return supported
 
 
-def _nearest(similarities: Similarities, tag_size: int, reach: int) -> _Neighbours:
-    nearest = _Neighbours(np.empty((tag_size, reach), np.intp), np.empty((tag_size, reach), np.float32))
-    for rows in blocks(tag_size):
+def nearest(similarities: Similarities, tag_size: int, reach: int, onlookers: int = 0) -> Neighbours:
+    shape = tag_size + onlookers, reach
+    near = Neighbours(np.empty(shape, np.intp), np.empty(shape, np.float32))
+    for rows in blocks(tag_size + onlookers):
         block = similarities(rows)
-        np.fill_diagonal(block[:, rows], -np.inf)  # a photo has no vote on itself
-        nearest.photo[rows], nearest.similarity[rows] = largest(block, reach)
-    return nearest
+        themselves = np.arange(rows.start, min(rows.stop, tag_size))
+        block[themselves - rows.start, themselves] = -np.inf  # a photo has no vote on itself
+        near.photo[rows], near.similarity[rows] = largest(block, reach)
+    return near
 
 
 def _shares_of_vote(held: np.ndarray, votes: float) -> np.ndarray:

@@ -15,6 +15,7 @@ LUCK = 0.5  # and in total cost, on top: in a small tag, any split gains this mu
 SMALLEST_CLUSTER = 3  # two photos may look alike by chance
 SMALLEST_SHARE = 0.04  # of the tag: a smaller cluster is more often junk than a sense
 CLOSEST_PICKS = 0.55  # nearer picks show the same thing twice
+CLOSEST_IN_A_GALLERY = 0.3  # which may show one thing twice, but not in two frames of one burst
 WORTH_A_CHANGE = 0.02  # last run's picks stay unless new ones are better by this much
 
 
@@ -26,8 +27,11 @@ def choose_medoids(
     pinned: np.ndarray,
     was_pick: np.ndarray,
     most: int,
+    fills: bool = False,
 ) -> np.ndarray:
     """The photos that best stand for the rest: as many as pay for themselves, up to `most`, and every pin.
+
+    With `fills`, further distinct photos make up the number.
 
     `similarity` is (photos, photos) and symmetric. The other arrays are (photos,). A photo's `handicap` is added
     to the cost of every photo that it stands for. At least one photo must be marked in `may_be_pick`.
@@ -36,13 +40,17 @@ def choose_medoids(
     pins = np.flatnonzero(pinned[candidates]).tolist()
     most = max(min(most, len(candidates)), len(pins))
     search = _Search(_distances(similarity), handicap, candidates, len(pins), most)
-    fresh = search.best_that_keeps(pins)
+
+    def completed(choice: list[int]) -> list[int]:
+        return search.filled(choice, most) if fills else choice
+
+    fresh = completed(search.best_that_keeps(pins))
 
     unpinned_picks = np.flatnonzero((was_pick & ~pinned)[candidates]).tolist()
     last_run = (pins + unpinned_picks)[:most]
     if len(last_run) > len(pins):
         good_enough = search.price(fresh) + WORTH_A_CHANGE
-        for steady in (last_run, search.best_that_keeps(last_run)):
+        for steady in map(completed, (last_run, search.best_that_keeps(last_run))):
             if search.price(steady) <= good_enough:
                 return candidates[steady]
     return candidates[fresh]
@@ -82,6 +90,7 @@ class _Search:
     ) -> None:
         self.distances = distances
         self.candidates = candidates
+        self.handicap = handicap[candidates]
         self.pin_count = pin_count
         self.costs = _costs(distances, handicap, candidates)
         self.photo_count = len(distances)
@@ -95,6 +104,18 @@ class _Search:
             if self._is_sound(choice) and self.price(choice) < self.price(best):
                 best = choice
         return best
+
+    def filled(self, choice: list[int], count: int) -> list[int]:
+        """`choice` and the candidates that add most to it, until there are `count` or none that is distinct."""
+        while len(choice) < count:
+            to_nearest_pick = self.distances[np.ix_(self.candidates, self.candidates[choice])].min(1)
+            distinct = np.setdiff1d(np.flatnonzero(to_nearest_pick >= CLOSEST_IN_A_GALLERY), choice)
+            if not len(distinct):
+                break
+            total_with_each = np.minimum(self.costs[distinct], self.costs[choice].min(0)).sum(1)
+            # Once every look has a pick, the totals are equal and the handicap decides.
+            choice = [*choice, int(distinct[(total_with_each + self.handicap[distinct]).argmin()])]
+        return choice
 
     def price(self, choice: Sequence[int]) -> float:
         """The mean cost of a photo, and a charge for each pick."""

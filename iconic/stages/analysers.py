@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from iconic.meaning import siglip
 from iconic.picking import appearance, copies
 from iconic.ranking.flaws import find_flaws
 from iconic.ranking.saliency import SaliencyModel
@@ -83,6 +84,24 @@ class Describer(Analyser[DescribeRequest, Described]):
         return [Described(photo.width, photo.height, descriptor.tobytes(), copies.signature(view).tobytes())] * len(
             requests
         )
+
+
+@dataclass(frozen=True)
+class Viewed:
+    vector: bytes  # float16
+
+
+@dataclass(frozen=True)
+class Viewer(Analyser[RankRequest, Viewed]):
+    """One pass of the image-text model."""
+
+    files: siglip.ModelFiles
+    request_type = RankRequest
+
+    def __call__(self, data: bytes, requests: Sequence[RankRequest]) -> list[Viewed]:
+        model = siglip.load(self.files)
+        view = View(decode(data, lambda width, height: min(width, height) / model.side))
+        return [Viewed(model.picture_vector(view.square(model.side)).astype("<f2").tobytes())] * len(requests)
 
 
 def describe_unranked(model: SaliencyModel, cues: tuple[str, ...], view: View, rows: list[Row]) -> np.ndarray:

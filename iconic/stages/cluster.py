@@ -14,13 +14,16 @@ from iconic.stages import report
 from iconic.stages.analysers import Describer
 from iconic.stages.background import background_bank, saved_bank
 from iconic.stages.clustered_rows import ICONIC, ClusterStage, Picking
+from iconic.stages.picking_steps import PickingSteps
 from iconic.stages.ranked_rows import RANKED
+from iconic.stages.tag_meaning import Meaning
 from iconic.stages.tag_rows import TagClusterer
-from imagebatch.engine.comparison import Surroundings
+from imagebatch.engine.comparison import Compared, Surroundings
 from imagebatch.engine.frames import Context, run_on_frame
 from imagebatch.engine.inputs import open_photos
 from imagebatch.engine.job import Job
 from imagebatch.engine.night import run_stage
+from imagebatch.engine.workers import Rows
 from imagebatch.model_file import ModelFile
 from imagebatch.outputs.runs import Run
 from imagebatch.recipes import models_used, recipe_of
@@ -46,7 +49,7 @@ def run_cluster(job: Job, settings: ClusterSettings = ClusterSettings()) -> Run:
 
 
 def cluster_stage(settings: ClusterSettings, storage: Storage) -> ClusterStage:
-    bank = saved_bank(settings, storage)
+    bank, meaning = saved_bank(settings, storage), Meaning.of(settings, storage)
     if bank is None:
         open_photos(settings.background, SourceSettings(), storage)  # refuses a bad one before any work
     cues = tuple(bank.header["cues"]) if bank else CUE_SETS[settings.cues]
@@ -58,16 +61,26 @@ def cluster_stage(settings: ClusterSettings, storage: Storage) -> ClusterStage:
         display=report.PICKS,
         analyser=pickle.dumps(Describer(cues)),
         recipe=recipe_of(ALGORITHM, describing_models, {"cues": cues}),  # the other settings are in each tag's recipe
-        models=describing_models | ({"background": bank.fingerprint} if bank else {}),
-        comparison=Picking(described_bytes, partial(_clusterer, settings, bank)),
+        models=describing_models
+        | ({"background": bank.fingerprint} if bank else {})
+        | ({"meaning": meaning.identity} if meaning else {}),
+        comparison=Picking(settings, partial(_compare, settings, bank, meaning, described_bytes)),
         follows=RANKED.stage,
         trial_order=("tag", "rank", "image_id"),
-        reach=settings.max_picks,
+        reach=settings.picks or settings.max_picks,
         can_mix_recipes=False,  # a tag's photos are compared with each other
         described_bytes=described_bytes,
     )
 
 
-def _clusterer(settings: ClusterSettings, saved: ModelFile | None, around: Surroundings) -> bytes:
+def _compare(
+    settings: ClusterSettings,
+    saved: ModelFile | None,
+    meaning: Meaning | None,
+    described_bytes: int,
+    entries: Rows,
+    around: Surroundings,
+) -> Compared:
     bank = Bank.from_file(saved or background_bank(settings, around))
-    return pickle.dumps(TagClusterer(bank, settings, around.storage, around.may_name_deleted_photos))
+    clusterer = TagClusterer(bank, settings, around.storage, meaning, around.may_name_deleted_photos)
+    return PickingSteps(clusterer, described_bytes, around).compare(entries)

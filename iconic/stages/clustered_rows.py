@@ -1,27 +1,22 @@
 """The iconic manifest: its columns, which rows are shortlisted, and their way to their tags' tasks."""
 
-import math
-import pickle
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from iconic.settings import ClusterSettings
-from iconic.stages.banned_copies import copies_of_new_bans, search_for_copies
+from iconic.stages.banned_copies import search_for_copies
 from iconic.stages.ranked_rows import DRAW, FLAW_SCORE, RANKED, ROW_BYTES
-from imagebatch.arrow import Column, column_or_nulls, conform, mask, only_where, positions, same, with_columns
+from imagebatch.arrow import Column, column_or_nulls, conform, mask, only_where, positions, same, stacked, with_columns
+from imagebatch.cells import texts
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
-from imagebatch.engine.guards import Loss
-from imagebatch.engine.workers import Made, Read, Routed, Rows
-from imagebatch.errors import Status
-from imagebatch.manifest.buckets import by_hash
+from imagebatch.engine.workers import Rows
+from imagebatch.errors import BadInput, Status
 from imagebatch.manifest.columns import OUTCOME, PICTURE, CopyColumns, ManifestColumns
-from imagebatch.manifest.edits import TIES, Marks
+from imagebatch.manifest.edits import Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.rows import PHOTO_SCHEMA
 from imagebatch.words import spellings
@@ -35,35 +30,44 @@ VERDICT = pa.schema(
         ("cluster_size", pa.int32()),
         ("similarity", pa.float32()),
         ("support", pa.float32()),
+        ("relevance", pa.float32()),
+        ("judged_by", pa.string()),
         ("tag_junk_share", pa.float32()),
         ("tag_recipe", pa.string()),
     ]
 )
+BY_MEANING, BY_APPEARANCE = "meaning", "appearance"
+MEANING_VECTOR = pa.field("meaning_vector", pa.binary())
 ICONIC = ManifestColumns(
     stage="iconic",
     scope="tag",
     results=pa.schema([("descriptor", pa.binary()), ("signature", pa.binary())]),
-    derived=VERDICT,
+    derived=VERDICT.append(MEANING_VECTOR),
     watched=("version", "is_iconic", "left_out"),
     copies=CopyColumns(original="copy_of", signature="signature", search=search_for_copies),
     offered="picks",
     when_banned={"left_out": Status.BANNED.value, "is_iconic": False, "cluster": None, "tag_recipe": None},
 )
-# What a tag's task gets of each photo. A row with only a tag says that the tag had a pick in the last run.
+# What a tag's task gets of each photo. A row with no id says that the tag has such a stretch or, if it names none,
+# that the tag had a pick in the last run.
 ENTRY = pa.schema(
     [
         *((name, pa.string()) for name in ("image_id", "tag", "uri", PICTURE, "status", "ban")),
         *ICONIC.results,
+        MEANING_VECTOR,
         ("probability", pa.float64()),
         FLAW_SCORE,
         ("pixels", pa.int64()),
+        ("owner", pa.string()),
+        ("boost", pa.float64()),
+        ("stretch", pa.int32()),  # of the photos past the shortlist
         *((name, pa.bool_()) for name in ("eligible", "pinned")),
         ("before", pa.struct(VERDICT)),
     ]
 )
+PANEL = pa.schema([("tag", pa.string()), ("stretch", pa.int32()), ("jurors", pa.binary())])
+STRETCH = 10_000  # photos: as many as the longest shortlist, and so no more for a task to hold
 BANNED_EARLIER = ""  # in place of a ban's key, where only the ranking stage was given the ban
-TASK_BYTES = 64 << 20  # of entries; one tag at the longest shortlist is about as much
-ENTRIES_WORTH_A_TASK = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,21 +76,23 @@ class ClusterStage(Stage):
     described_bytes: int  # of a descriptor and a signature
 
     def rows_for(self, given: pa.Table) -> pa.Table:
+        if missing := [name for name in self.settings.carried_columns if name not in given.schema.names]:
+            raise BadInput(f"the ranking has no column {missing[0]}; rank with --carry {missing[0]}")
         return given
 
     def needs(self, rows: pa.Table, marks: Marks) -> Needs:
-        """Banned photos are described too, so that their copies can be told."""
-        # The papers take a tag's top photos, and a ranking by an older release has no other order.
-        order = DRAW if self.settings.cues == "learned" and DRAW in rows.schema.names else "rank"
-        is_shortlisted = mask(pc.less_equal(rows[order], self.settings.shortlist))
-        is_pinned = marks.pinned & mask(rows["rank"].is_valid())
-        is_banned = mask(_bans(rows, marks).is_valid()) & mask(rows["tag"].is_valid())
+        is_needed = _is_shortlisted(rows, marks, self.settings)
+        is_needed |= self.settings.judge_all & mask(rows["rank"].is_valid())
         box = {name: rows[name] for name in "xywh"}
         as_text = pc.binary_join_element_wise("", *(side.cast(pa.string()) for side in box.values()), ":")
-        return Needs(box, only_where(is_shortlisted | is_pinned | is_banned, as_text.fill_null(":")))
+        return Needs(box, only_where(is_needed, as_text.fill_null(":")))
 
     def expected_size(self, given: Mapping[str, int]) -> Size:
-        most_shortlisted = given["tags"] * self.settings.shortlist if "tags" in given else given["rows"]
+        most_shortlisted = (
+            given["tags"] * self.settings.shortlist
+            if "tags" in given and not self.settings.judge_all
+            else given["rows"]
+        )
         described = min(given["rows"], most_shortlisted + given.get("banned", 0))
         return Size(given["rows"], given["rows"] * ROW_BYTES + described * self.described_bytes)
 
@@ -109,6 +115,15 @@ class ClusterStage(Stage):
         return rows.select(own + carried).filter(rows["is_iconic"])
 
 
+def _is_shortlisted(rows: pa.Table, marks: Marks, settings: ClusterSettings) -> np.ndarray:
+    """Banned photos count too, so that their copies can be told."""
+    # The papers take a tag's top photos, and a ranking by an older release has no other order.
+    order = DRAW if settings.cues == "learned" and DRAW in rows.schema.names else "rank"
+    is_pinned = marks.pinned & mask(rows["rank"].is_valid())
+    is_banned = mask(_bans(rows, marks).is_valid()) & mask(rows["tag"].is_valid())
+    return mask(pc.less_equal(rows[order], settings.shortlist)) | is_pinned | is_banned
+
+
 def _where(condition: np.ndarray, text: str) -> Column:
     return only_where(condition, pa.repeat(text, len(condition)))
 
@@ -119,41 +134,61 @@ def _bans(rows: pa.Table, marks: Marks) -> Column:
 
 @dataclass(frozen=True)
 class Picking(Comparison):
-    described_bytes: int
-    # Gives the pickled `TagClusterer`. It is called on the driver, late, since a bank of one's own needs Spark.
-    clusterer: Callable[[Surroundings], bytes]
-    verdicts = pa.schema([("image_id", pa.string()), ("tag", pa.string()), *VERDICT])
+    settings: ClusterSettings
+    steps: Callable[[Rows, Surroundings], Compared]  # for the driver alone
+    verdicts = pa.schema([("image_id", pa.string()), ("tag", pa.string()), *ICONIC.derived])
 
     def __getstate__(self) -> dict[str, object]:
-        return {"described_bytes": self.described_bytes}  # the rest would bring the numerics to every worker
+        return {"settings": self.settings}  # the steps would bring the numerics to every worker
 
     def entries(self, rows: pa.Table, marks: Marks, previous: pa.Table) -> pa.Table:
-        previous = _respelled(previous, rows)
-        is_described = mask(rows["recipe"].is_valid())
+        previous, is_described = _respelled(previous, rows), mask(rows["recipe"].is_valid())
         sides = (
             column_or_nulls(rows, OUTCOME.field(name)).cast(pa.int64()) for name in ("photo_width", "photo_height")
         )
-        known = {"ban": _bans(rows, marks), "pinned": marks.pinned, "pixels": pc.multiply(*sides)}
-        described = conform(with_columns(rows, known), ENTRY).filter(is_described)
-        before = conform(previous, VERDICT).take(positions(described, previous, ICONIC.keys))
-        had_a_pick = previous.select(["tag"]).filter(mask(previous["is_iconic"]))
-        with_before = with_columns(
-            described,
-            {"before": pa.StructArray.from_arrays([c.combine_chunks() for c in before.columns], fields=list(VERDICT))},
+        known = {
+            "ban": _bans(rows, marks),
+            "pinned": marks.pinned,
+            "pixels": pc.multiply(*sides),
+            "owner": _as_text(rows, self.settings.owner_column),
+            "boost": _boosts(rows, self.settings.boost_column),
+            "stretch": only_where(~_is_shortlisted(rows, marks, self.settings), pc.divide(rows["rank"], STRETCH)),
+            "before": pa.nulls(len(rows), pa.struct(VERDICT)),
+        }
+        described = self.recall(conform(with_columns(rows, known), ENTRY).filter(is_described), previous)
+        before = _as_struct(conform(previous, VERDICT).take(positions(described, previous, ICONIC.keys)))
+        last_picks = previous.filter(mask(previous["is_iconic"]))
+        parts = (
+            with_columns(described, {"before": before}),
+            pa.table({"tag": last_picks["tag"], "before": _as_struct(conform(last_picks, VERDICT))}),
+            described.select(["tag", "stretch"]).drop_null().group_by(["tag", "stretch"]).aggregate([]),
         )
-        return pa.concat_tables([conform(with_before, ENTRY), conform(had_a_pick, ENTRY)])
+        return stacked(parts, ENTRY)
 
     def compare(self, entries: Rows, around: Surroundings) -> Compared:
-        cores = around.workers.cores()
-        by_size = math.ceil(entries.count * self.described_bytes / TASK_BYTES)
-        # Several to a core, because tags differ in cost.
-        groups = max(by_size, min(cores if cores == 1 else 4 * cores, entries.count // ENTRIES_WORTH_A_TASK))
-        feed = Routed(entries, partial(by_hash, "tag", groups), ENTRY)
-        done = around.workers.run(partial(_cluster_tags, self.clusterer(around)), groups, entries=feed)
-        counts: Counter[str] = sum(done.notes, Counter())
-        lost = Loss("tags with a pick would have none", counts.pop("tags_lost", 0), counts.pop("tags_before", 0))
-        ties = done.rows["ties"] + copies_of_new_bans(around.workers, entries)
-        return Compared(done.rows["verdicts"], counts, [lost], ties.collect(TIES))
+        return self.steps(entries, around)
+
+    def recall(self, rows: pa.Table, previous: pa.Table) -> pa.Table:
+        """A picture keeps its vector in all its tags, and off the shortlist too, so that no pass is made twice."""
+        known = stacked([rows, previous], pa.schema([OUTCOME.field(PICTURE), MEANING_VECTOR])).drop_null()
+        vectors = known[MEANING_VECTOR.name].take(pc.index_in(rows[PICTURE], known[PICTURE]))
+        return with_columns(rows, {MEANING_VECTOR.name: vectors})
+
+
+def _as_struct(table: pa.Table) -> pa.StructArray:
+    return pa.StructArray.from_arrays([column.combine_chunks() for column in table.columns], fields=list(table.schema))
+
+
+def _as_text(rows: pa.Table, column: str) -> Column:
+    return texts(rows[column]) if column else pa.nulls(len(rows), pa.string())
+
+
+def _boosts(rows: pa.Table, column: str) -> Column:
+    """A text table's cells come as text."""
+    try:
+        return pc.utf8_trim_whitespace(_as_text(rows, column)).cast(pa.float64())
+    except pa.ArrowInvalid as error:
+        raise BadInput(f"the boost column {column} must hold plain numbers: {error}") from None
 
 
 def _respelled(previous: pa.Table, rows: pa.Table) -> pa.Table:
@@ -163,7 +198,3 @@ def _respelled(previous: pa.Table, rows: pa.Table) -> pa.Table:
         return previous
     is_gone = mask(positions(previous, rows, ICONIC.keys).is_null())
     return with_columns(previous, {"tag": pc.if_else(is_gone, spelled, typed)}).sort_by([("is_iconic", "descending")])
-
-
-def _cluster_tags(clusterer: bytes, group: int, entries: Read) -> Made:
-    return pickle.loads(clusterer).of_tags(entries())

@@ -32,7 +32,11 @@ def _picks_sample(table: pa.Table) -> pa.Table:
     parts = [table[:0]]
     for rows in _sampled_tags(table.filter(pc.field("support").is_valid())):
         originals = rows.filter(pc.field("copy_of").is_null())
-        parts.append(first_of_each(originals, "cluster", ROW, "-is_iconic", "-similarity"))
+        parts.append(
+            first_of_each(
+                originals.filter(pc.field("similarity").is_valid()), "cluster", ROW, "-is_iconic", "-similarity"
+            )
+        )
         parts.append(first(originals.filter(pc.field("left_out") == "junk"), ROW, "-support"))
         parts.append(first(rows.filter(pc.field("copy_of").is_valid()), ROW, "copy_of"))
     return pa.concat_tables(parts)

@@ -1,68 +1,37 @@
 """From the entries of some tags to their verdicts: which are copies, which are junk, and which are the picks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from functools import cached_property
+from itertools import islice
 
-import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from iconic.picking.bank import Bank
-from iconic.picking.copies import SIGNATURE_LENGTH, copy_groups
+from iconic.picking.copies import copy_groups
 from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
 from iconic.settings import ClusterSettings
-from iconic.stages.clustered_rows import BANNED_EARLIER, Picking
-from imagebatch.arrow import mask, run_starts
+from iconic.stages.clustered_rows import BANNED_EARLIER, BY_APPEARANCE, BY_MEANING, MEANING_VECTOR, Picking
+from iconic.stages.past_shortlist import panels
+from iconic.stages.tag_entries import JUNK, Entry, Verdict, each_tag, owner_numbers, stacked_cells
+from iconic.stages.tag_meaning import Examiner, Meaning
+from imagebatch.arrow import among, mask, same
 from imagebatch.engine.workers import Made, Note, Parcel
 from imagebatch.errors import Status
-from imagebatch.hashing import digest, fingerprint
+from imagebatch.hashing import fingerprint
 from imagebatch.manifest.edits import TIES
 from imagebatch.storage.fetch import is_gone
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.store import Storage
 
-ALGORITHM = 1  # raise it when the same descriptors would give other verdicts; a test of known outputs insists
+ALGORITHM = 2  # raise it when the same descriptors would give other verdicts; a test of known outputs insists
 # With these, a photo keeps its last description and its place. Any other failure means that the picture is gone.
 LIVE = (Status.OK, Status.UNAVAILABLE, Status.DENIED, Status.ARCHIVED)
 TAGS_TOGETHER = 64  # whose picks are looked up at once
 BANS_TOGETHER = 2000  # compared with a shortlist at once
-
-
-@dataclass(frozen=True)
-class Verdict:
-    is_iconic: bool | None = False
-    cluster: int | None = None
-    left_out: str | None = None
-    copy_of: str | None = None
-    cluster_size: int | None = None
-    similarity: float | None = None
-    support: float | None = None
-    tag_junk_share: float | None = None
-    tag_recipe: str | None = None
-
-
-@dataclass(frozen=True)
-class Entry:
-    image_id: str
-    tag: str
-    uri: str | None
-    picture_hash: str | None
-    status: str
-    ban: str | None  # the key of the edit that bans it
-    descriptor: bytes | None
-    signature: bytes | None
-    probability: float | None
-    flaw_score: float | None  # a ranking by an older release has none
-    pixels: int | None
-    eligible: bool
-    pinned: bool
-    before: Verdict  # in the last run
-
-    @property
-    def looks(self) -> str:
-        return digest((self.descriptor or b"") + (self.signature or b""))
 
 
 @dataclass(frozen=True)
@@ -72,7 +41,12 @@ class Judged:
     entries: Sequence[Entry]
     verdicts: dict[str, Verdict]  # by id; a banned photo needs none
     ties: list[dict[str, str]]  # of bans to the copies that were found
-    is_new: bool
+    is_new: bool = False
+    waits: bool = False  # for the model, and so has no verdicts yet
+
+    @property
+    def name(self) -> str:
+        return self.entries[0].tag
 
     @property
     def picks(self) -> list[Entry]:
@@ -84,26 +58,63 @@ class TagClusterer:
     bank: Bank
     settings: ClusterSettings
     storage: Storage
+    meaning: Meaning | None = None
     looks_up_picks: bool = False  # the source may name photos that have been deleted
 
+    @property
+    def has_model(self) -> bool:
+        return bool(self.meaning and self.meaning.files)
+
+    @cached_property
+    def _examiner(self) -> Examiner | None:
+        return Examiner(self.meaning, self.storage) if self.meaning and self.has_model else None
+
+    @cached_property
+    def _setup(self) -> str:
+        return fingerprint(ALGORITHM, self.bank.fingerprint, self.settings.in_recipe())
+
     def of_tags(self, table: pa.Table) -> Made:
-        is_photo = mask(table["image_id"].is_valid())
-        had_a_pick, has_a_pick = set(table["tag"].filter(~is_photo).to_pylist()), set()
-        tags, clustered = _each_tag(table.filter(is_photo)), 0
+        """The rows of tags that need the model are handed on as "waiting", unless it is here."""
+        is_photo, is_stretch = mask(table["image_id"].is_valid()), mask(table["stretch"].is_valid())
+        stretches = defaultdict(set)
+        for row in table.select(["tag", "stretch"]).filter(is_stretch).to_pylist():
+            stretches[row["tag"]].add(row["stretch"])
+
+        tags, clustered, has_a_pick, waiting = each_tag(table.filter(is_photo)), 0, set(), set()
         while some := list(islice(tags, TAGS_TOGETHER)):
             judged = self._with_live_picks(some)
-            has_a_pick |= {tag.entries[0].tag for tag in judged if tag.picks}
+            has_a_pick |= {tag.name for tag in judged if tag.picks}
+            waiting |= {tag.name for tag in judged if tag.waits}
             clustered += sum(tag.is_new for tag in judged)
-            rows = [
-                {"image_id": image_id, "tag": tag.entries[0].tag} | vars(verdict)
-                for tag in judged
-                for image_id, verdict in tag.verdicts.items()
-            ]
-            yield Parcel("verdicts", pa.Table.from_pylist(rows, Picking.verdicts))
+            yield Parcel("verdicts", self._verdict_rows(judged))
             yield Parcel("ties", pa.Table.from_pylist([tie for tag in judged for tie in tag.ties], TIES))
+            for tag in (tag for tag in judged if tag.name in stretches):
+                yield from panels(tag.name, sorted(stretches[tag.name]), tag.entries, tag.verdicts)
+        yield Parcel("waiting", table.filter(among(table["tag"], waiting)))
+
+        last_picks = table.select(["tag", "before"]).filter(~is_photo & ~is_stretch)
+        had_a_pick = set(last_picks["tag"].to_pylist()) - waiting
         yield Note(
-            Counter(tags_clustered=clustered, tags_before=len(had_a_pick), tags_lost=len(had_a_pick - has_a_pick))
+            Counter(
+                tags_clustered=clustered,
+                tags_before=len(had_a_pick),
+                tags_lost=len(had_a_pick - has_a_pick),
+                tags_waiting=len(waiting),
+                picks_by_meaning_before=int(same(pc.struct_field(last_picks["before"], "judged_by"), BY_MEANING).sum()),
+                meaning_passes=len(self._examiner.vectors) if self._examiner else 0,
+            )
         )
+
+    def _verdict_rows(self, judged: Sequence[Judged]) -> pa.Table:
+        vectors = self._examiner.vectors if self._examiner else {}
+        rows = [
+            {"image_id": entry.image_id, "tag": entry.tag, MEANING_VECTOR.name: vectors.get(entry.picture_hash)}
+            | vars(tag.verdicts[entry.image_id])
+            for tag in judged
+            for entry in tag.entries
+            if entry.image_id in tag.verdicts
+        ]
+        return pa.Table.from_pylist(rows, Picking.verdicts)
 
     def _with_live_picks(self, tags: list[list[Entry]]) -> list[Judged]:
         """Where a pick proves to be gone from storage, its whole tag is looked up and judged again."""
@@ -122,44 +133,52 @@ class TagClusterer:
 
     def judge(self, entries: Sequence[Entry]) -> Judged:
         """One tag's entries, sorted by id. The last run's verdicts stand if nothing that they depend on has changed."""
-        banned = [entry for entry in entries if entry.ban is not None and self._is_described(entry)]
+        banned = [entry for entry in entries if entry.ban is not None and entry.is_described_for(self.bank)]
         allowed = [entry for entry in entries if entry.ban is None]
-        usable = [entry for entry in allowed if self._is_described(entry)]
+        usable = [entry for entry in allowed if entry.is_described_for(self.bank)]
         if any(entry.status in LIVE and entry.eligible for entry in usable):  # else a gone pick is better than none
             usable = [entry for entry in usable if entry.status in LIVE]
         verdicts = {entry.image_id: Verdict(left_out=entry.status) for entry in allowed}
 
-        recipe = self._recipe(usable, banned)
+        captions = self.meaning.phrases.captions(entries[0].tag) if self.meaning and len(usable) > 1 else []
+        recipe = self._recipe(usable, banned, captions)
         if all(entry.before.tag_recipe == recipe for entry in usable):
-            return Judged(entries, verdicts | {entry.image_id: entry.before for entry in usable}, [], is_new=False)
+            return Judged(entries, verdicts | {entry.image_id: entry.before for entry in usable}, [])
         copies = dict(_banned_copies(usable, banned))
-        fresh = {image_id: Verdict(left_out=Status.BANNED, copy_of=ban.image_id) for image_id, ban in copies.items()}
-        fresh |= self._clustered([entry for entry in usable if entry.image_id not in copies])
         ties = [
             {"key": str(copies[entry.image_id].ban), "picture": entry.picture_hash}
             for entry in usable
             if entry.image_id in copies and entry.picture_hash and copies[entry.image_id].ban != BANNED_EARLIER
         ]
+        if captions and not self.has_model:
+            return Judged(entries, {}, ties, waits=True)
+        fresh = {image_id: Verdict(left_out=Status.BANNED, copy_of=ban.image_id) for image_id, ban in copies.items()}
+        fresh |= self._clustered([entry for entry in usable if entry.image_id not in copies], captions)
+        if self._examiner and any(entry.image_id in self._examiner.unread for entry in usable):
+            recipe = fingerprint(recipe, "unfinished")  # so that the next run judges the tag again
         verdicts |= {image_id: replace(verdict, tag_recipe=recipe) for image_id, verdict in fresh.items()}
         return Judged(entries, verdicts, ties, is_new=True)
 
-    def _is_described(self, entry: Entry) -> bool:
-        """A photo that cannot be read may have no description, or an old one of another kind."""
-        lengths = len(entry.descriptor or b""), len(entry.signature or b"")
-        return lengths == (self.bank.descriptors.shape[1], SIGNATURE_LENGTH)
-
-    def _recipe(self, usable: Sequence[Entry], banned: Sequence[Entry]) -> str:
+    def _recipe(self, usable: Sequence[Entry], banned: Sequence[Entry], captions: Sequence[str]) -> str:
         photos = [
-            (entry.image_id, entry.looks, entry.probability, entry.flaw_score, entry.eligible, entry.pinned)
-            for entry in usable
+            (e.image_id, e.looks, e.probability, e.flaw_score, e.eligible, e.pinned, e.owner, e.boost) for e in usable
         ]
         bans = [(entry.ban, entry.looks) for entry in banned]
-        return fingerprint(ALGORITHM, self.bank.fingerprint, self.settings.in_recipe(), photos, bans)
+        meaning = (self.meaning.identity, captions) if self.meaning and captions else None
+        return fingerprint(self._setup, photos, bans, meaning)
 
-    def _clustered(self, entries: Sequence[Entry]) -> dict[str, Verdict]:
+    def _clustered(self, entries: Sequence[Entry], captions: Sequence[str]) -> dict[str, Verdict]:
         if not entries:
             return {}
-        found = choose_picks(_shortlist(entries), self.bank, self.settings.max_picks, self.settings.neighbours)
+        found = choose_picks(
+            _shortlist(entries),
+            self.bank,
+            self.settings.max_picks,
+            self.settings.neighbours,
+            picks=self.settings.picks,
+            picks_per_owner=self.settings.picks_per_owner,
+            oracle=self._examiner.oracle(entries, captions) if self._examiner and captions else None,
+        )
         is_junk, is_original = found.cluster == NO_CLUSTER, found.original == np.arange(len(entries))
         sizes, junk_share = np.bincount(found.cluster[is_original & ~is_junk]), float(is_junk.mean())
 
@@ -168,10 +187,12 @@ class TagClusterer:
                 is_iconic=photo in found.picks,
                 copy_of=None if is_original[photo] else entries[found.original[photo]].image_id,
                 support=float(found.support[photo]),
+                relevance=None if found.relevance is None else float(found.relevance[photo]),
+                judged_by=BY_APPEARANCE if found.relevance is None else BY_MEANING,
                 tag_junk_share=junk_share,
             )
             if is_junk[photo]:
-                return replace(common, left_out="junk")
+                return replace(common, left_out=JUNK)
             return replace(
                 common, cluster=cluster, cluster_size=int(sizes[cluster]), similarity=float(found.similarity[photo])
             )
@@ -181,20 +202,8 @@ class TagClusterer:
         }
 
 
-def _each_tag(table: pa.Table) -> Iterator[list[Entry]]:
-    table = table.sort_by([("tag", "ascending"), ("image_id", "ascending")])
-    bounds = [*np.flatnonzero(run_starts(table["tag"])).tolist(), len(table)]
-    rows = (row for batch in table.to_batches(256) for row in batch.to_pylist())
-    for start, end in pairwise(bounds):
-        yield msgspec.convert(list(islice(rows, end - start)), list[Entry])
-
-
 def _marked_missing(entries: Sequence[Entry], gone: Collection[str]) -> list[Entry]:
     return [replace(entry, status=Status.MISSING) if entry.image_id in gone else entry for entry in entries]
-
-
-def _stacked(cells: Sequence[bytes | None], kind: type) -> np.ndarray:
-    return np.frombuffer(bytearray().join(cell or b"" for cell in cells), kind).reshape(len(cells), -1)
 
 
 def _shortlist(entries: Sequence[Entry]) -> Shortlist:
@@ -204,22 +213,31 @@ def _shortlist(entries: Sequence[Entry]) -> Shortlist:
     can_be_shown = eligible & (was_pick | np.array([entry.status == Status.OK for entry in entries]))
     eligible = can_be_shown if can_be_shown.any() else eligible
     return Shortlist(
-        descriptors=_stacked([entry.descriptor for entry in entries], np.int8),
-        signatures=_stacked([entry.signature for entry in entries], np.uint8),
+        descriptors=stacked_cells([entry.descriptor for entry in entries], np.int8),
+        signatures=stacked_cells([entry.signature for entry in entries], np.uint8),
         probability=np.array([entry.probability for entry in entries]),
         pixels=np.array([entry.pixels for entry in entries]),
         eligible=eligible,
         pinned=eligible & np.array([entry.pinned for entry in entries]),
         was_pick=was_pick,
         flaw=np.array([entry.flaw_score or 0.0 for entry in entries]),
+        owner=owner_numbers([entry.owner for entry in entries]),
+        boost=_boosts(entries),
     )
+
+
+def _boosts(entries: Sequence[Entry]) -> np.ndarray | None:
+    """A blank is lower than any number."""
+    if all(entry.boost is None for entry in entries):
+        return None
+    return np.nan_to_num(np.array([entry.boost for entry in entries], float), nan=-np.inf)
 
 
 def _banned_copies(usable: Sequence[Entry], banned: Sequence[Entry]) -> Iterator[tuple[str, Entry]]:
     """The id of each photo that is a copy of a banned one, with that one."""
     for start in range(0, len(banned), BANS_TOGETHER):
         bans = banned[start : start + BANS_TOGETHER]
-        groups = copy_groups(_stacked([entry.signature for entry in [*bans, *usable]], np.uint8)).tolist()
+        groups = copy_groups(stacked_cells([entry.signature for entry in [*bans, *usable]], np.uint8)).tolist()
         ban_of_group = dict(zip(groups, bans))
         for entry, group in zip(usable, groups[len(bans) :]):
             if group in ban_of_group:

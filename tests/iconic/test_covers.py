@@ -99,3 +99,28 @@ def test_the_shortlist_represents_its_tag_and_barely_changes_as_it_grows(monkeyp
     assert (rows[rows["rank"] <= 500]["image_id"] % 10 == 0).all()
     assert (rows["image_id"][:500] % 10 == 0).mean() == pytest.approx(2 / 11, abs=0.04)
     assert len(set(rows["image_id"][:500]) - set(drawn(5050)["image_id"][:500])) < 15
+
+
+def test_owners_boosts_and_galleries_come_from_the_users_columns(command, capsys):
+    table(4, by=["ann", "ann", "ann", "bob"], likes=["1", None, " 250", "3"])
+    command(f"{NIGHT} --owner-column by --picks-per-owner 1 --picks 3 --boost-column likes --neighbours 1")
+    rows = by_id("out/iconic")
+    assert rows[rows["is_iconic"]]["by"].is_unique and rows["likes"]["p2"] == " 250"
+    command("cluster --input out/ranked --output other --boost-column by", expected=2)
+    command("cluster --input out/ranked --output other --owner-column seller", expected=2)
+    errors = capsys.readouterr().err
+    assert "must hold plain numbers" in errors and "rank with --carry seller" in errors
+
+
+def test_every_photo_can_get_a_verdict_which_the_next_night_keeps(command, monkeypatch):
+    monkeypatch.setattr("iconic.stages.clustered_rows.STRETCH", 4)
+    table(14)
+    command(night := f"{NIGHT} --shortlist 6")
+    before = by_id("out/iconic")
+    command(f"{night} --judge-all")
+    rows = by_id("out/iconic")
+    assert (before["left_out"] == "off_shortlist").sum() == 8 and rows["is_iconic"].equals(before["is_iconic"])
+    assert rows["support"].notna().all() and rows["cluster"].notna().sum() > before["cluster"].notna().sum()
+    monkeypatch.delattr("iconic.stages.past_shortlist.judge_onlookers")
+    command(f"{night} --judge-all")
+    assert by_id("out/iconic").equals(rows)

@@ -7,8 +7,10 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from iconic.meaning.inquiry import Answer, Oracle
 from iconic.picking import copies, geometric_blur, junk, medoids, picks
 from iconic.picking.bank import Bank
+from iconic.picking.onlookers import Standing, judge_onlookers
 from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
 from iconic.picking.vectors import unit
 
@@ -197,3 +199,80 @@ def test_no_step_holds_a_number_for_every_pair_of_a_large_tag(monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 4 * len(photos) ** 2
     finally:
         tracemalloc.stop()
+
+
+def oracle(log_odds, kinds=None, known=()):
+    """Photos of one kind resemble each other to the model. Also gives the list of those that it is asked about."""
+    asked = []
+
+    def answer(photo):
+        return Answer(log_odds[photo], np.eye(3)[0 if kinds is None else kinds[photo]])
+
+    return Oracle({photo: answer(photo) for photo in known}, lambda photo: asked.append(photo) or answer(photo)), asked
+
+
+def test_a_few_passes_remove_a_majority_of_look_alikes_and_the_next_night_needs_none():
+    photos, log_odds = shortlist(300, 600, junk=100), np.repeat([-2, -8.5, -15], [300, 600, 100])
+    model, asked = oracle(log_odds)
+    found = choose_picks(photos, BANK, oracle=model)
+    assert (found.cluster[:300] != NO_CLUSTER).all() and (found.cluster[300:] == NO_CLUSTER).mean() > 0.99
+    assert set(found.picks) <= set(asked) and len(set(asked)) == len(asked) <= 16
+    model, asked_again = oracle(log_odds, known=asked)
+    assert choose_picks(replace(photos, was_pick=marked(1000, found.picks)), BANK, oracle=model).picks == found.picks
+    assert asked_again == []
+
+
+def test_a_fainter_sense_that_looks_nothing_like_the_main_one_stays_but_is_not_the_cover():
+    model, _ = oracle(np.repeat([-1, -8], [30, 60]), kinds=np.repeat([0, 1], [30, 60]))
+    assert np.digitize(choose_picks(shortlist(30, 60), BANK, oracle=model).picks, [30]).tolist() == [0, 1]
+
+
+def test_a_pick_that_fails_the_check_is_replaced():
+    photos = replace(shortlist(60), probability=np.where(marked(60, [7]), 1, 0.1))
+    found = choose_picks(photos, BANK, oracle=oracle(np.where(marked(60, [7]), -14, -2))[0])
+    assert choose_picks(photos, BANK).picks == [7] != found.picks and found.cluster[7] == NO_CLUSTER
+
+
+@pytest.mark.parametrize(("log_odds", "kept"), [(-3, 80), (-13, 0)])
+def test_photos_that_the_bank_is_full_of_are_taken_back_if_they_are_relevant(log_odds, kept):
+    photos = shortlist(40, junk=80)
+    assert (choose_picks(photos, BANK).cluster[40:] == NO_CLUSTER).mean() > 0.95
+    found = choose_picks(photos, BANK, oracle=oracle(np.repeat([-3, log_odds], [40, 80]))[0])
+    assert (found.cluster[40:] != NO_CLUSTER).sum() == pytest.approx(kept, abs=3)
+
+
+def test_a_gallery_has_as_many_good_distinct_picks_as_asked_and_keeps_them():
+    photos = replace(shortlist(60, 20, junk=20), flaw=1.0 * (np.arange(100) % 2))
+    found = choose_picks(photos, BANK, picks=12).picks
+    assert len(set(found)) == 12 and all(pick < 80 and pick % 2 == 0 for pick in found) and max(found) >= 60
+    again = choose_picks(
+        replace(photos, was_pick=marked(100, found), probability=np.linspace(0.88, 0.9, 100)), BANK, picks=12
+    )
+    assert set(again.picks) == set(found)
+    photos.descriptors[:58] = photos.descriptors[0]  # one burst
+    assert sum(pick < 58 for pick in choose_picks(photos, BANK, picks=12).picks) == 1
+
+
+def test_an_owners_photos_do_not_vouch_for_each_other_unless_the_tag_is_theirs():
+    photos = shortlist(40, 30)
+    found = choose_picks(replace(photos, owner=np.minimum(np.arange(70), 40)), BANK)
+    assert (found.cluster[:40] == 0).all() and (found.cluster[40:] == NO_CLUSTER).all()
+    assert (choose_picks(replace(photos, owner=np.zeros(70, int)), BANK).cluster != NO_CLUSTER).all()
+
+
+def test_a_cap_spreads_picks_over_owners_and_a_boost_tips_only_close_calls():
+    owner = np.arange(60) % 4
+    photos = replace(shortlist(60), owner=owner, probability=np.where(owner == 0, 1, 0.2))
+    assert np.bincount(owner[choose_picks(photos, BANK, picks=6).picks]).max() > 2
+    assert sorted(np.bincount(owner[choose_picks(photos, BANK, picks=20, picks_per_owner=2).picks])) == [2, 2, 2, 2]
+    assert choose_picks(replace(photos, boost=1.0 * marked(60, [8])), BANK, max_picks=1).picks == [8]
+    assert choose_picks(replace(photos, boost=1e9 * marked(60, [9])), BANK, max_picks=1).picks != [9]
+
+
+def test_photos_past_the_shortlist_are_judged_by_it():
+    kinds = np.repeat([0, 1, 2, NO_CLUSTER], [300, 200, 100, 100])
+    order = np.argsort(np.arange(700) % 5, kind="stable")
+    photos, kinds = shortlist(300, 200, 100, junk=100).take(order), kinds[order]
+    first = choose_picks(photos.take(np.arange(140)), BANK, oracle=oracle(np.where(np.isin(kinds, [0, 1]), -2, -12))[0])
+    found = judge_onlookers(photos.descriptors, None, Standing(first.cluster, first.support, first.relevance), BANK, 20)
+    assert (found.cluster == np.where(kinds == 2, NO_CLUSTER, kinds)[140:]).mean() > 0.98

@@ -1,0 +1,1 @@
+"""Whether photos show what their tag means, by an image-text model."""

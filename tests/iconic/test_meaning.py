@@ -1,0 +1,210 @@
+"""The meaning check, on a stand-in for the model: it has SigLIP's form, and knows the words "red" and "blue"."""
+
+import io
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from iconic.meaning import hub
+from iconic.meaning.phrases import read_phrases
+from iconic.meaning.siglip import FILE_NAMES, Siglip
+from imagebatch import Storage
+from imagebatch.errors import BadInput
+from tests.support.pictures import encoded
+from tests.support.runs import by_id, latest, picks, record, write
+
+WIDTH, WORDS = 4, "red blue red. blue."
+RED, BLUE = np.array([1, -1, 0, 0]), np.array([0, 0, 1, -1])
+NIGHT = "run --input t.csv --output out --size 16x16"
+
+
+def stand_in_weights(tokenizer):
+    """Each attention takes the mean of its tokens, so a picture's vector is its colour, and a text's is its word's."""
+    weights = {"logit_scale": np.log([15]), "logit_bias": np.array([-16])}
+    zero, same = np.zeros((WIDTH, WIDTH)), np.eye(WIDTH)
+
+    def add(name, matrix):
+        weights.update({f"{name}.weight": matrix, f"{name}.bias": np.zeros(len(matrix))})
+
+    layer, head = "text_model.encoder.layers.0", "vision_model.head"
+    for name in (f"{layer}.layer_norm1", f"{layer}.layer_norm2", "text_model.final_layer_norm"):
+        add(name, np.ones(WIDTH))
+    for name in ("vision_model.post_layernorm", f"{head}.layernorm"):
+        add(name, np.ones(WIDTH))
+    for name in (f"{layer}.self_attn.v_proj", f"{layer}.self_attn.out_proj", "text_model.head"):
+        add(name, same)
+    for name in (f"{layer}.self_attn.q_proj", f"{layer}.self_attn.k_proj"):
+        add(name, zero)
+    for name in (f"{part}.mlp.fc{number}" for part in (layer, head) for number in (1, 2)):
+        add(name, zero)
+    add(f"{head}.attention.out_proj", same)
+    by_channel = np.outer(RED, [1, -1, 0]) + np.outer(BLUE, [0, -1, 1])
+    add("vision_model.embeddings.patch_embedding", np.tile(by_channel[..., None, None], (1, 1, 2, 2)))
+    words = np.zeros((tokenizer.vocab_size(), WIDTH))
+    words[tokenizer.encode(WORDS)] = RED, BLUE, RED, BLUE
+    return weights | {
+        "text_model.embeddings.token_embedding.weight": words,
+        "text_model.embeddings.position_embedding.weight": np.zeros((12, WIDTH)),
+        "vision_model.embeddings.position_embedding.weight": np.zeros((4, WIDTH)),
+        f"{head}.probe": np.zeros((1, 1, WIDTH)),
+        f"{head}.attention.in_proj_weight": np.vstack([zero, zero, same]),
+        f"{head}.attention.in_proj_bias": np.zeros(3 * WIDTH),
+    }
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder, pieces = tmp_path_factory.mktemp("model"), io.BytesIO()
+    options = {"model_type": "word", "vocab_size": 8, "pad_id": 3, "minloglevel": 2}
+    SentencePieceTrainer.train(sentence_iterator=iter([WORDS]), model_writer=pieces, **options)
+    write(folder / "tokenizer.model", pieces.getvalue())
+    tower = {"num_attention_heads": 2}
+    write(folder / "config.json", json.dumps({"model_type": "siglip", "text_config": tower, "vision_config": tower}))
+    header, body = {}, b""
+    for name, values in stand_in_weights(SentencePieceProcessor(model_proto=pieces.getvalue())).items():
+        header[name] = {"dtype": "F32", "shape": values.shape, "data_offsets": [len(body), len(body) + 4 * values.size]}
+        body += values.astype("<f4").tobytes()
+    listed = json.dumps(header).encode()
+    write(folder / "model.safetensors", len(listed).to_bytes(8, "little") + listed + body)
+    return folder
+
+
+def table(tag="red", reds=2, blues=4):
+    """The wrong colour is the majority."""
+    names = [f"red{n}" for n in range(reds)] + [f"blue{n}" for n in range(blues)]
+    for name in (name for name in names if not Path(f"{name}.png").exists()):
+        blocks = np.random.default_rng(list(name.encode())).integers(0, 110, (6, 8, 1), np.uint8)
+        tinted = blocks + np.array([140, 0, 0] if "red" in name else [0, 0, 140], np.uint8)
+        write(f"{name}.png", encoded(Image.fromarray(tinted).resize((240, 180), Image.NEAREST), "PNG"))
+    pd.DataFrame({"id": names, "path": [f"{name}.png" for name in names], "tag": tag}).to_csv("t.csv", index=False)
+
+
+def passes():
+    return record("out/iconic")["counts"].get("meaning_passes", 0)
+
+
+def test_the_stand_in_is_read_and_run_as_siglip(model):
+    siglip = Siglip(hub.obtain(str(model)))
+    picture = siglip.picture_vector(np.full((4, 4, 3), [200, 50, 50], np.uint8))
+    assert picture == pytest.approx(RED / np.sqrt(2), abs=1e-4)
+    assert siglip.log_odds(picture @ siglip.text_vector("a RED ball")) == pytest.approx(-1, abs=1e-3)
+    assert siglip.log_odds(picture @ siglip.text_vector("blue " * 50)) == pytest.approx(-16, abs=1e-3)
+
+
+def test_a_majority_of_the_wrong_thing_is_junk_and_no_pass_is_made_twice(command, model):
+    table()
+    command(night := f"{NIGHT} --meaning {model}")
+    rows = by_id("out/iconic")
+    assert (rows["judged_by"] == "meaning").all() and picks("out/iconic") <= {"red0", "red1"}
+    assert rows["relevance"].round().tolist() == [0, 0, 0, 0, 1, 1] and (rows["left_out"][:4] == "junk").all()
+    assert passes() == 6 and "judged by meaning" in (latest("out/iconic") / "report.html").read_text()
+
+    command(f"{night} --shortlist 2")
+    table("Blue", reds=3)
+    command(night)
+    assert passes() == 1 and all("blue" in pick for pick in picks("out/iconic"))
+
+    assert by_id("out/iconic")["meaning_vector"]["blue0"] == rows["meaning_vector"]["blue0"]
+    command("forget --output out blue0")
+    manifests = [pd.read_parquet(path) for path in Path("out/iconic").glob("runs/*/manifest")]
+    assert len(manifests) == 3 and rows["picture_hash"]["blue0"] not in set(pd.concat(manifests)["picture_hash"])
+
+
+def test_an_id_needs_no_model_unless_it_has_a_phrase_and_an_unknown_word_goes_by_appearance(
+    command, model, monkeypatch
+):
+    table("sku-1")
+    with monkeypatch.context() as patch:
+        patch.delattr(hub, "obtain")
+        command(NIGHT)
+    assert set(by_id("out/iconic")["judged_by"]) == {"appearance"} and by_id("out/iconic")["relevance"].isna().all()
+    write("phrases.csv", "tag,phrase,synonyms\nsku-1,crimson,scarlet; red shirt\n")
+    command(f"{NIGHT} --meaning {model} --phrases phrases.csv")
+    assert by_id("out/iconic")["relevance"].round().tolist() == [0, 0, 0, 0, 1, 1]
+    table("favourites")
+    command(f"{NIGHT} --meaning {model}")
+    assert set(by_id("out/iconic")["judged_by"]) == {"appearance"}
+
+
+def test_without_the_model_a_new_output_says_so_and_one_that_used_it_fails(command, model, monkeypatch, caplog, capsys):
+    table()
+    command(NIGHT)
+    assert "by appearance alone" in caplog.text and record("out/iconic")["counts"]["tags_without_model"] == 1
+    with monkeypatch.context() as patch:
+        patch.setattr("huggingface_hub.hf_hub_download", lambda repository, name, **options: model / name)
+        command(NIGHT)
+    assert passes() == 6
+    command(NIGHT)  # nothing has changed, so the model is not missed
+    published = latest("out/iconic")
+    table(reds=3)
+    command(NIGHT, expected=5)
+    assert latest("out/iconic") == published and "iconic fetch-model" in capsys.readouterr().err
+    command(f"{NIGHT} --meaning off")
+    assert set(by_id("out/iconic")["judged_by"]) == {"appearance"}
+
+
+def test_a_photo_that_cannot_be_read_is_asked_about_on_the_next_night(command, model):
+    table()
+    command(f"{NIGHT} --meaning off")
+    os.rename("blue0.png", "away")
+    command(night := f"cluster --input out/ranked --output out/iconic --meaning {model}")
+    assert passes() == 5
+    os.rename("away", "blue0.png")
+    command(night)
+    assert passes() == 1
+
+
+def test_fetching_ahead_asks_for_the_pinned_files_only_where_the_cache_lacks_them(command, model, monkeypatch):
+    downloads = []
+
+    def download(repository, name, revision, local_files_only=False):
+        if local_files_only and name != "config.json":
+            raise FileNotFoundError(name)
+        downloads.extend([] if local_files_only else [(name, len(revision), os.environ["HF_HUB_DISABLE_TELEMETRY"])])
+        return model / name
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    command("fetch-model --output copy")
+    assert downloads == [("tokenizer.model", 40, "1"), ("model.safetensors", 40, "1")]
+    assert hub.identity("copy") == hub.identity(str(model))
+    command("fetch-model --output copy", expected=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        (FILE_NAMES[0], '{"model_type": "clip"}', "not a SigLIP 2 model"),
+        (FILE_NAMES[1], None, "holds no tokenizer.model"),
+        (FILE_NAMES[2], "version https://git-lfs", "cannot read the weights"),
+    ],
+)
+def test_a_bad_folder_is_refused(model, tmp_path, name, content, cause):
+    folder = shutil.copytree(model, tmp_path / "model")
+    write(folder / name, content) if content else (folder / name).unlink()
+    with pytest.raises(BadInput, match=cause):
+        hub.identity(str(folder))
+    with pytest.raises(BadInput, match="takes a local folder"):
+        hub.identity("/no/such/folder")
+
+
+def test_phrases_and_synonyms_become_captions(tmp_path):
+    path = write(
+        tmp_path / "p.csv", 'Tag,Phrase,Synonyms\n Jaguar,"jaguar, the animal",\nsofa,,a couch|settee\n007,spy,\n'
+    )
+    phrases = read_phrases(str(path), Storage())
+    assert phrases.captions("jaguar") == ["a photo of a jaguar, the animal."]
+    assert phrases.captions("sofa") == ["a photo of a sofa.", "a photo of a couch.", "a photo of a settee."]
+    assert [phrases.captions(tag) for tag in ("007", "7", "sea_lion")] == [
+        ["a photo of a spy."],
+        [],
+        ["a photo of a sea lion."],
+    ]
+    with pytest.raises(BadInput, match="needs the column tag"):
+        read_phrases(str(write(path, "word,phrase\na,b\n")), Storage())
