@@ -1,6 +1,7 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 PHOTOS ?= $(DATA)/large
+MEANING ?= off
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --constraint requirements.lock
 export PATH := $(BIN):$(PATH)
@@ -26,7 +27,7 @@ demo: java ## all three stages, on the sample or on IMAGES=folder
 ifndef IMAGES
 	test -d out/sample || $(BIN)/python -m examples.sample out/sample
 endif
-	$(BIN)/iconic run --input "$(or $(IMAGES),out/sample)" --output out/demo --size 256x256 --size 320x180 --max-shrink 1
+	$(BIN)/iconic run --input "$(or $(IMAGES),out/sample)" --output out/demo --size 256x256 --size 320x180 --max-shrink 1 --meaning $(MEANING)
 
 test: java
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
