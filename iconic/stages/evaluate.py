@@ -3,6 +3,7 @@
 from functools import partial
 
 import pandas as pd
+import pyarrow as pa
 
 from iconic import evaluation
 from iconic.ranking.saliency import SaliencyModel
@@ -10,6 +11,7 @@ from iconic.settings import RankSettings
 from iconic.stages.clustered_rows import ICONIC
 from iconic.stages.rank import saliency_file
 from imagebatch.arrow import among, narrowed
+from imagebatch.cells import texts
 from imagebatch.engine.inputs import SMALL_ROWS, read_all
 from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos, read_labels
@@ -36,11 +38,11 @@ def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
     run = next((run for run in find_runs(job.storage, absolute(picks)) if run.stage == ICONIC.stage), None)
     if run is None:
         raise BadInput(f"{picks} is not the output of the cluster stage")
-    labels = read_labels(job, for_testing=True, columns=("truth",)).select(["image_id", "tags", "truth"])
+    labels = _pick_labels(job)
     truth = labels.to_pandas().explode("tags").rename(columns={"tags": "tag"}).dropna(subset="truth")
     truth["tag"] = truth["tag"].map(spelling, na_action="ignore")
     manifest, image_ids = StoredTable.at(job.storage, run.manifest), labels["image_id"]
-    schema = narrowed(manifest.schema, ("image_id", "tag", "cluster", "is_iconic"))
+    schema = narrowed(manifest.schema, ("image_id", "tag", "cluster", "is_iconic", "copy_of"))
     with Workers(job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers, plain_errors():
         labelled = read_all(
             workers, manifest, lambda rows: rows.filter(among(rows["image_id"], image_ids)), schema.names
@@ -49,5 +51,20 @@ def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
     rows = truth.assign(truth=truth["truth"].astype(str).str.lower()).merge(verdicts, on=["image_id", "tag"])
     if rows.empty:
         raise BadInput(f"no id and tag of {job.input} is in {run.manifest}")
-    groups = [("(all)", rows), *list(rows.groupby("tag"))[:MOST_TAGS_SHOWN]]
-    return {"picks": pd.DataFrame({tag: evaluation.pick_figures(group) for tag, group in groups}).T}
+    rows = rows.drop_duplicates(["image_id", "tag"])
+    by_category = [(f"({name})", group) for name, group in rows.groupby("category")]
+    groups = [("(all)", rows), *by_category, *list(rows.groupby("tag"))[:MOST_TAGS_SHOWN]]
+    tables = {"picks": pd.DataFrame({name: evaluation.pick_figures(group) for name, group in groups}).T}
+    if "true_original" in rows:
+        tables["copies"] = pd.DataFrame({name: evaluation.copy_figures(group) for name, group in groups}).T
+    return tables
+
+
+def _pick_labels(job: Job) -> pa.Table:
+    """A column `copy_of` is optional, and comes as `true_original`."""
+    names = ["image_id", "tags", "category", "truth"]
+    try:
+        labels = read_labels(job, for_testing=True, columns=("truth", "copy_of"))
+    except BadInput:  # any other cause is raised again here
+        return read_labels(job, for_testing=True, columns=("truth",)).select(names)
+    return labels.select(names).append_column("true_original", texts(labels["copy_of"]))

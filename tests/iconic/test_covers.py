@@ -124,3 +124,14 @@ def test_every_photo_can_get_a_verdict_which_the_next_night_keeps(command, monke
     monkeypatch.delattr("iconic.stages.past_shortlist.judge_onlookers")
     command(f"{night} --judge-all")
     assert by_id("out/iconic").equals(rows)
+
+
+def test_evaluate_reports_covers_and_copies_by_category(command):
+    paths = [f"photos/things/00{n}.jpg" for n in (0, 0, 1, 2, 3)]
+    truth, copy_of = ["good", "good", "good", "blurred", "good"], [None, "p0", "p0", None, None]
+    table(5, path=paths, tag=["a1"] * 3 + ["b1"] * 2, category=list("xxxyy"), truth=truth, copy_of=copy_of)
+    write("o.csv", "image_id,action\np3,pin\n")
+    command(f"{NIGHT} --overrides o.csv")
+    command("evaluate picks --input t.parquet --picks out/iconic --output q")
+    assert pd.read_csv("q/picks.csv", index_col=0)["cover"][["(all)", "(x)", "(y)"]].tolist() == [0.5, 1, 0]
+    assert pd.read_csv("q/copies.csv", index_col=0).loc["(all)"].tolist() == [0.5, 1, 0]
