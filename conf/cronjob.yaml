@@ -18,7 +18,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: iconic
-              image: iconic-crop:0.2.0
+              image: iconic-crop:0.3.0
               command: [iconic, thumbnails, --config, /etc/iconic/settings.toml, --master, "local[8,3]"]
               args: [--input, "s3://photos/all", --output, "s3://photos/thumbnails"]
               envFrom:

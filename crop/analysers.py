@@ -1,12 +1,15 @@
 """What the thumbnails stage does to one photo's bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from crop.choose import Suggestion
 from crop.cropper import Cropper
+from crop.formats import FORMATS
 from crop.model import CropModel
-from crop.settings import Size, ThumbnailSettings
+from crop.settings import ThumbnailSettings
+from crop.sizes import FREE, Size, Variant, parse_size
 from imagebatch.analyser import Analyser, PhotoResult
 from imagebatch.hashing import digest
 from imagebatch.manifest.framing import Action, Framing
@@ -16,14 +19,11 @@ from imagebatch.vision.decode import practice_photo
 
 @dataclass(frozen=True)
 class CropRequest:
-    width: int
-    height: int
+    size: str
+    format: str
+    density: float
     category: str | None = None
     framing: Framing | None = None
-
-    @property
-    def size(self) -> Size:
-        return self.width, self.height
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class ScoredBox:
 
 @dataclass(frozen=True)
 class Cropped(ScoredBox, PhotoResult):
+    width: int
+    height: int
+    blurhash: str
+    dominant_colour: str
     focus_x: float
     focus_y: float
     method: str
@@ -46,6 +50,7 @@ class Cropped(ScoredBox, PhotoResult):
     edit: str | None
     edit_version: str | None
     thumbnail: bytes | None
+    extension: str
 
 
 @dataclass(frozen=True)
@@ -55,34 +60,46 @@ class Thumbnailer(Analyser[CropRequest, Cropped]):
     request_type = CropRequest
 
     def warm_up(self) -> None:
-        self(practice_photo(), [CropRequest(8, 8)])
+        self(practice_photo(), [CropRequest("8x8", "jpeg", 1)])
 
     def __call__(self, data: bytes, requests: Sequence[CropRequest]) -> list[Cropped]:
-        to_render = [] if self.settings.store == "none" else [request.size for request in requests]
-        cropper = Cropper(data, to_render, self.model, self.settings, requests[0].category)
+        cropper = Cropper(data, self.model, self.settings, requests[0].category)
         picture = digest(data) if any(request.framing for request in requests) else None
-        return [self._result(cropper, request, picture) for request in requests]
+        results: list[Cropped] = []
+        for name, variants in groupby(requests, lambda request: request.size):
+            results += self._of_a_size(cropper, parse_size(name), list(variants), picture)
+        return results
 
-    def _result(self, cropper: Cropper, request: CropRequest, picture: str | None) -> Cropped:
-        photo, size, framing = cropper.photo, request.size, request.framing
+    def _of_a_size(
+        self, cropper: Cropper, size: Size, requests: list[CropRequest], picture: str | None
+    ) -> Iterator[Cropped]:
+        """One box serves all its formats and densities."""
+        photo, framing = cropper.photo, requests[0].framing if FREE not in size else None
         edited, override = _edited(cropper, size, framing, picture) if framing else (None, None)
         chosen = edited or cropper.choose(size)
-        box = chosen.box
-        return Cropped(
-            photo_width=photo.width,
-            photo_height=photo.height,
-            **box._asdict(),
-            score=float(chosen.score),
-            focus_x=(box.x + box.w / 2) / photo.width,
-            focus_y=(box.y + box.h / 2) / photo.height,
-            method=chosen.method,
-            enlarged=box.w < request.width and box.h < request.height,
-            candidates=[ScoredBox(*other.box, float(other.score)) for other in chosen.candidates],
-            override=override,
-            edit=framing.fingerprint if framing else None,
-            edit_version=framing.drawn_on if framing else None,
-            thumbnail=None if self.settings.store == "none" else cropper.render(size, chosen),
-        )
+        box, placeholder = chosen.box, cropper.placeholder(size, chosen)
+        for variant in (Variant(request.format, request.density) for request in requests):
+            width, height = cropper.pixel_size(size, chosen, variant)
+            yield Cropped(
+                photo_width=photo.width,
+                photo_height=photo.height,
+                **box._asdict(),
+                score=float(chosen.score),
+                width=width,
+                height=height,
+                blurhash=placeholder.blurhash,
+                dominant_colour=placeholder.dominant_colour,
+                focus_x=(box.x + box.w / 2) / photo.width,
+                focus_y=(box.y + box.h / 2) / photo.height,
+                method=chosen.method,
+                enlarged=box.w < width and box.h < height,
+                candidates=[ScoredBox(*other.box, float(other.score)) for other in chosen.candidates],
+                override=override,
+                edit=framing.fingerprint if framing else None,
+                edit_version=framing.drawn_on if framing else None,
+                thumbnail=None if self.settings.store == "none" else cropper.render(size, chosen, variant).data,
+                extension=FORMATS[variant.format].extension,
+            )
 
 
 def _edited(cropper: Cropper, size: Size, framing: Framing, picture: str | None) -> tuple[Suggestion | None, str]:

@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 from crop.choose import Candidate, Suggestion
 from crop.cropper import Cropper
 from crop.model import CropModel, load_file
-from crop.settings import CropSettings, Size, parse_size, size_name
+from crop.placeholder import Placeholder, placeholder_of
+from crop.settings import CropSettings
+from crop.sizes import parse_size
 from imagebatch.errors import BadInput
 from imagebatch.model_file import modified_at
 from imagebatch.vision.box import Box
-from imagebatch.vision.decode import PhotoSource
+from imagebatch.vision.decode import PhotoSource, decode
+from imagebatch.vision.photo import flatten
 
 
 class Thumbnail(NamedTuple):
@@ -27,6 +30,13 @@ class Thumbnail(NamedTuple):
     score: float
     method: str
     candidates: tuple[Candidate, ...]
+    format: str
+    density: float
+
+    @property
+    def placeholder(self) -> Placeholder:
+        """Worked out when it is asked for."""
+        return placeholder_of(flatten(decode(self.data).pixels))
 
 
 def suggest(
@@ -35,28 +45,35 @@ def suggest(
     """The best box of a shape. `candidates=3` also lists the next best."""
     if len(aspect) != 2 or not all(0 < side < math.inf for side in aspect):
         raise BadInput(f"aspect must be two positive numbers, such as (16, 9), not {aspect!r}")
-    return open_photo(photo, [], category, **options).chooser.choose((aspect[0], aspect[1]))
+    return open_photo(photo, category, **options).chooser.choose((aspect[0], aspect[1]))
 
 
 def thumbnails(
-    photo: PhotoSource, sizes: Sequence[Size] = ((256, 256),), *, category: str | None = None, **options: Any
+    photo: PhotoSource,
+    sizes: Sequence[tuple[int | None, int | None]] = ((256, 256),),
+    *,
+    category: str | None = None,
+    **options: Any,
 ) -> list[Thumbnail]:
-    """An encoded thumbnail for each (width, height). None depends on the others."""
+    """An encoded thumbnail for each (width, height), density and format. A side of None keeps the photo's shape."""
     if not all(isinstance(size, tuple | list) for size in sizes):
         raise BadInput(f"sizes must be pairs, such as [(256, 256)], not {sizes!r}")
-    sizes = [parse_size(size_name(size)) for size in sizes]
-    cropper = open_photo(photo, sizes, category, **options)
-    chosen = [(size, cropper.choose(size)) for size in sizes]
-    return [
-        Thumbnail(cropper.render(size, found), width=size[0], height=size[1], **found._asdict())
-        for size, found in chosen
-    ]
+    wanted = [parse_size("x".join("" if side is None else str(side) for side in size)) for size in sizes]
+    cropper, made = open_photo(photo, category, **options), []
+    cropper.settings.check_sizes(wanted)
+    for size in wanted:
+        chosen = cropper.choose(size)
+        for variant in cropper.settings.variants:
+            file = cropper.render(size, chosen, variant)
+            made.append(Thumbnail(**file._asdict(), **chosen._asdict(), **variant._asdict()))
+    return made
 
 
-def open_photo(photo: PhotoSource, sizes: Sequence[Size], category: str | None = None, **options: Any) -> Cropper:
+def open_photo(photo: PhotoSource, category: str | None = None, **options: Any) -> Cropper:
     path = os.fspath(options.pop("crop_model", ""))
-    settings, model = _prepared(modified_at(path), crop_model=path, **options)
-    return Cropper(photo, sizes, model, settings, category)
+    hashable = {name: tuple(value) if isinstance(value, list) else value for name, value in options.items()}
+    settings, model = _prepared(modified_at(path), crop_model=path, **hashable)
+    return Cropper(photo, model, settings, category)
 
 
 @lru_cache(maxsize=32)

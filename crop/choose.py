@@ -12,7 +12,8 @@ from crop.features import BoxFeatures
 from crop.guard import Guard
 from crop.model import CropModel
 from crop.pages import is_long_page
-from crop.settings import CropSettings, Size, category_of
+from crop.settings import CropSettings, category_of
+from crop.sizes import Size
 from imagebatch.vision.box import Box, enclosing, intersection, overlap
 from imagebatch.vision.view import View
 

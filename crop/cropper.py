@@ -4,15 +4,20 @@ A box depends on the photo, the shape and the settings alone, and a thumbnail's 
 scale at which we analyse follows from the photo, and the scale from which we render from one box and one size.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 from PIL import ImageColor
 
 from crop.candidates import is_in_shape, largest_window, window_around
-from crop.choose import Chooser, Suggestion
+from crop.choose import Candidate, Chooser, Suggestion
+from crop.encode import encode
+from crop.formats import FORMATS
 from crop.model import CropModel
-from crop.render import render
-from crop.settings import AUTO_FILL, CropSettings, Size
+from crop.placeholder import Placeholder, placeholder_of
+from crop.render import finished, resampled
+from crop.settings import AUTO_FILL, CropSettings
+from crop.sizes import FREE, Size, Variant, pixel_size
 from imagebatch.vision.box import Box, intersection
 from imagebatch.vision.decode import PhotoSource, open_picture
 from imagebatch.vision.picture import LEFT_TO_LANCZOS, fixed_shrink
@@ -23,24 +28,28 @@ from imagebatch.vision.view import View
 WORKING_SIDE = 640
 
 
+class Rendition(NamedTuple):
+    data: bytes
+    width: int
+    height: int
+
+
 class Cropper:
-    """It is for one thread. `sizes` changes nothing: any size can be asked for later, with the same result."""
+    """It is for one thread."""
 
     def __init__(
-        self,
-        source: PhotoSource,
-        sizes: Sequence[Size],
-        model: CropModel,
-        settings: CropSettings,
-        category: str | None = None,
+        self, source: PhotoSource, model: CropModel, settings: CropSettings, category: str | None = None
     ) -> None:
         self._picture, self.settings = open_picture(source), settings
         self.photo = self._picture.shrunk(fixed_shrink(min(self._picture.width, self._picture.height) / WORKING_SIDE))
         self._by_shrink = {self.photo.shrink: self.photo}
         self.view = View(self.photo)
         self.chooser = Chooser(self.view, model, settings, category)
+        self._last_pixels: dict[tuple[Box, Size, bool], np.ndarray] = {}  # which the next format may want too
 
     def choose(self, size: Size) -> Suggestion:
+        if FREE in size:
+            return Suggestion(self.photo.frame, 1.0, "whole", (Candidate(self.photo.frame, 1.0),))
         return self.chooser.choose(size)
 
     def focused(self, size: Size, x: float, y: float) -> Suggestion:
@@ -54,16 +63,38 @@ class Cropper:
             box = window_around(box.w, box.h, largest_window(box.w, box.h, size)).moved(box.x, box.y)
         return Suggestion(box, 1.0, "box")
 
-    def render(self, size: Size, suggestion: Suggestion) -> bytes:
-        box, content = suggestion.box, self.chooser.content
-        reduction = max(box.w / size[0], box.h / size[1])
+    def pixel_size(self, size: Size, suggestion: Suggestion, variant: Variant) -> Size:
+        return pixel_size(size, variant.density, suggestion.box[2:], self.settings.never_enlarge)
+
+    def render(self, size: Size, suggestion: Suggestion, variant: Variant) -> Rendition:
+        """Its only metadata is the photo's author and copyright."""
+        size, kind = self.pixel_size(size, suggestion, variant), FORMATS[variant.format]
+        key = suggestion.box, size, suggestion.method == "padded"
+        if key not in self._last_pixels:
+            self._last_pixels = {key: self._resampled(*key)}
+        pixels = finished(self._last_pixels[key], size, self._fill(), kind.has_alpha)
+        data = encode(pixels, variant.format, self.settings.quality or kind.default_quality, self.photo.credit)
+        return Rendition(data, *size)
+
+    def placeholder(self, size: Size, suggestion: Suggestion) -> Placeholder:
+        """From the small copy that analysis has made already."""
+        squeezed, box = self.view.squeezed, suggestion.box
+        x, y, w, h = Box.from_fractions(box.fractions(self.photo.width, self.photo.height), *squeezed.shape[1::-1])
+        padded = w, h
+        if suggestion.method == "padded":
+            scale = max(box.w / size[0], box.h / size[1])
+            padded = round(w * size[0] * scale / box.w), round(h * size[1] * scale / box.h)
+        return placeholder_of(finished(squeezed[y : y + h, x : x + w], padded, self._fill(), keeps_alpha=False))
+
+    def _resampled(self, box: Box, size: Size, pad: bool) -> np.ndarray:
+        content, reduction = self.chooser.content, max(box.w / size[0], box.h / size[1])
         shrink = min(fixed_shrink(reduction / LEFT_TO_LANCZOS), self.photo.shrink)
         if shrink not in self._by_shrink:
             self._by_shrink[shrink] = self._picture.shrunk(shrink)
         photo = self._by_shrink[shrink]
         if content != photo.frame and intersection(box, content) == box.w * box.h:  # or a bar would tint the edge
             photo, box = photo.part(content), box.moved(-content.x, -content.y)
-        return render(photo, box, size, self.settings, self._fill(), suggestion.method == "padded")
+        return resampled(photo, box, size, pad)
 
     def _fill(self) -> tuple[int, ...]:
         return self.view.backdrop if self.settings.fill == AUTO_FILL else ImageColor.getrgb(self.settings.fill)[:3]

@@ -11,7 +11,7 @@ from PIL import Image
 from crop.choose import Chooser, Scores
 from crop.cropper import Cropper
 from crop.energy import CUES
-from crop.settings import Size, size_name
+from crop.sizes import Size, size_name
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.photo import flatten
 
@@ -62,7 +62,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
             1,
         )
     _outline(candidates, chosen.box, "gold", 3)
-    thumbnail.imshow(Image.open(io.BytesIO(cropper.render(size, chosen))))
+    thumbnail.imshow(Image.open(io.BytesIO(cropper.render(size, chosen, cropper.settings.variants[0]).data)))
     thumbnail.set_title(f"{size_name(size)}: {chosen.method}, score {chosen.score:.2f}")
     added = contributions(chooser, scores, int(overlap(scores.boxes, chosen.box).argmax()))
     reasons.barh(list(added), list(added.values()), color=["C2" if value >= 0 else "C3" for value in added.values()])

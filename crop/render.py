@@ -1,30 +1,27 @@
-"""From a box to a thumbnail's bytes."""
+"""From a box to a thumbnail's pixels."""
 
 import cv2
 import numpy as np
 
 from crop.candidates import largest_window
-from crop.encode import encode
-from crop.formats import FORMATS
-from crop.settings import CropSettings, Size
+from crop.sizes import Size
 from imagebatch.vision.box import Box
 from imagebatch.vision.photo import Photo, flatten
 
 TRANSPARENT = (0, 0, 0, 0)
 
 
-def render(photo: Photo, box: Box, size: Size, settings: CropSettings, fill: tuple[int, ...], pad: bool) -> bytes:
-    """A thumbnail of exactly `size`. Its only metadata is the photo's author and copyright."""
-    format = FORMATS[settings.format]
-    pixels = photo.region(box, largest_window(*size, (box.w, box.h)) if pad else size)
-    if not format.has_alpha:
+def resampled(photo: Photo, box: Box, size: Size, pad: bool) -> np.ndarray:
+    """The box at `size` or, if it is to be padded, as large as fits in that. It is the same for every format."""
+    return photo.region(box, largest_window(*size, (box.w, box.h)) if pad else size)
+
+
+def finished(pixels: np.ndarray, size: Size, fill: tuple[int, ...], keeps_alpha: bool) -> np.ndarray:
+    """Pixels of exactly `size`."""
+    if not keeps_alpha:
         pixels = flatten(pixels, fill)
-    if pad:
-        pixels = _centred(pixels, size, fill if pixels.shape[2] == 3 else TRANSPARENT)
-    return encode(pixels, settings.format, settings.quality or format.default_quality, photo.credit)
-
-
-def _centred(pixels: np.ndarray, size: Size, ground: tuple[int, ...]) -> np.ndarray:
     across, down = size[0] - pixels.shape[1], size[1] - pixels.shape[0]
-    top, left = down // 2, across // 2
+    if not across and not down:
+        return pixels
+    top, left, ground = down // 2, across // 2, fill if pixels.shape[2] == 3 else TRANSPARENT
     return cv2.copyMakeBorder(pixels, top, down - top, left, across - left, cv2.BORDER_CONSTANT, value=ground)

@@ -4,8 +4,9 @@ from collections import Counter
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from imagebatch.arrow import among, same
+from imagebatch.arrow import among, mask, same
 from imagebatch.report.survey import Display, count, first
 
 LEAST_CERTAIN, NOT_APPLIED = 60, 30  # crops on the page
@@ -14,13 +15,16 @@ REASONS_NOT_APPLIED = ("outdated", "outside")
 
 
 def _sample(table: pa.Table) -> pa.Table:
-    is_made, is_troubled = same(table["status"], "ok"), among(table["override"], REASONS_NOT_APPLIED)
+    is_cropped = mask(table["thumbnail_variant"].is_null()) & mask(pc.match_substring_regex(table["size"], r"\dx\d"))
+    is_made, is_troubled = is_cropped & same(table["status"], "ok"), among(table["override"], REASONS_NOT_APPLIED)
     troubled = first(table, NOT_APPLIED, "score", "size", where=is_made & is_troubled)
     return pa.concat_tables([troubled, first(table, LEAST_CERTAIN, "score", "size", where=is_made & ~is_troubled)])
 
 
 def _tally(table: pa.Table) -> Counter[Any]:
-    not_applied = int(among(table["override"], REASONS_NOT_APPLIED).sum())
+    not_applied = int(
+        (among(table["override"], REASONS_NOT_APPLIED) & mask(table["thumbnail_variant"].is_null())).sum()
+    )
     return Counter(thumbnails=count(table["thumbnail_name"].is_valid()), overrides_not_applied=not_applied)
 
 

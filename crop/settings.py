@@ -1,41 +1,27 @@
 """Settings for choosing and rendering crops."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from crop.formats import FORMATS
+from crop.sizes import Size, Variant, check_density, parse_size, size_name
 from imagebatch.errors import BadInput
-from imagebatch.limits import MAX_THUMBNAIL_SIDE
 from imagebatch.settings import NOT_IN_RECIPE, Cues, Settings
 
 GENERAL = ""  # the category of the model that serves every other
 AUTO_FILL = "auto"
-Size = tuple[int, int]
+MOST_DENSITY = 4  # that of any screen
 Candidates = Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")]
-
-
-def parse_size(text: str) -> Size:
-    found = re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", text)
-    if not found:
-        raise BadInput(f"a size is WIDTHxHEIGHT, such as 256x256, not {text!r}")
-    size = int(found[1]), int(found[2])
-    if not all(1 <= side <= MAX_THUMBNAIL_SIDE for side in size):
-        raise BadInput(f"each side of a size must be from 1 to {MAX_THUMBNAIL_SIDE}, not {text!r}")
-    return size
 
 
 def category_of(name: str | None, known: Collection[str] | None = None) -> str:
     """A category's key, or GENERAL for one that is not `known`."""
     key = (name or "").strip().casefold()
     return key if known is None or key in known else GENERAL
-
-
-def size_name(size: Size) -> str:
-    return "x".join(map(str, size))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +36,16 @@ class CropSettings(Settings):
     ] = 0.8
     candidates: Candidates = 1
     fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
-    format: Annotated[str, Meta(description=", ".join(FORMATS))] = "jpeg"
+    format: Annotated[tuple[str, ...], Meta(min_length=1, description=", ".join(FORMATS), extra=NOT_IN_RECIPE)] = (
+        "jpeg",
+    )
+    density: Annotated[
+        tuple[str, ...],
+        Meta(min_length=1, description="pixels for each of a size's, such as 1x or 2x", extra=NOT_IN_RECIPE),
+    ] = ("1x",)
+    never_enlarge: Annotated[bool, Meta(description="make a smaller thumbnail of a crop that has too few pixels")] = (
+        False
+    )
     quality: Annotated[int, Meta(ge=0, le=100, description="JPEG, WebP or AVIF quality; 0 is the format's own")] = 0
     fill: Annotated[
         str,
@@ -60,21 +55,42 @@ class CropSettings(Settings):
     def __post_init__(self) -> None:
         from PIL import ImageColor
 
+        densities = self.density if isinstance(self.density, list | tuple) else [self.density]
+        object.__setattr__(self, "density", tuple(f"{value:g}x" for value in sorted(set(map(_density, densities)))))
         super().__post_init__()
-        object.__setattr__(self, "format", self.format.lower().replace("jpg", "jpeg"))
-        if self.format not in FORMATS:
-            raise BadInput(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}")
+        formats = {name.lower().replace("jpg", "jpeg") for name in self.format}
+        if unknown := formats - FORMATS.keys():
+            raise BadInput(f"format must be one of {', '.join(FORMATS)}, not {min(unknown)!r}")
+        object.__setattr__(self, "format", tuple(name for name in FORMATS if name in formats))
         try:
             if self.fill != AUTO_FILL:
                 ImageColor.getrgb(self.fill)
         except ValueError:
             raise BadInput(f"fill must be auto or a colour, such as white or #202020, not {self.fill!r}") from None
 
+    @property
+    def variants(self) -> tuple[Variant, ...]:
+        """The files of each size. The first is the main one: the commonest format, at the lowest density."""
+        return tuple(
+            Variant(name, float(density.removesuffix("x"))) for density in self.density for name in self.format
+        )
+
+    def check_sizes(self, sizes: Sequence[Size]) -> None:
+        check_density(sizes, [variant.density for variant in self.variants])
+
+
+def _density(typed: object) -> float:
+    found = re.fullmatch(r"\s*(\d(?:[.,]\d{1,2})?)\s*[xX×]?\s*", str(typed))
+    if not found or not 1 <= (density := float(found[1].replace(",", "."))) <= MOST_DENSITY:
+        raise BadInput(f"a density is from 1x to {MOST_DENSITY}x, such as 2x, not {typed!r}")
+    return density
+
 
 @dataclass(frozen=True, kw_only=True)
 class ThumbnailSettings(CropSettings):
     size: Annotated[
-        tuple[str, ...], Meta(min_length=1, description="a thumbnail size, WIDTHxHEIGHT", extra=NOT_IN_RECIPE)
+        tuple[str, ...],
+        Meta(min_length=1, description="WIDTHxHEIGHT, or WIDTHx or xHEIGHT to keep the shape", extra=NOT_IN_RECIPE),
     ] = ("256x256",)
     candidates: Candidates = 3
     store: Annotated[
@@ -90,6 +106,7 @@ class ThumbnailSettings(CropSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "size", tuple(dict.fromkeys(size_name(parse_size(size)) for size in self.size)))
+        self.check_sizes(list(map(parse_size, self.size)))
 
 
 @dataclass(frozen=True, kw_only=True)

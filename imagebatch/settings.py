@@ -1,7 +1,7 @@
 """Settings that every stage has. A field's name is its TOML key and, with dashes, its flag."""
 
 from dataclasses import dataclass, fields
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -23,6 +23,8 @@ class Settings:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
+            if isinstance(value, str) and get_origin(get_args(field.type)[0]) is tuple:  # one needs no list
+                value = [value]
             try:
                 object.__setattr__(self, field.name, msgspec.convert(value, field.type, strict=False))
             except msgspec.ValidationError as error:
@@ -54,6 +56,9 @@ class RunSettings(Settings):
     overrides: Annotated[
         str, Meta(description="an editor's table of boxes, focal points, pins and bans; kept until you pass 'none'")
     ] = ""
+    all_photos: Annotated[
+        bool, Meta(description="where the input is an earlier stage's choice, take every photo that it chose from")
+    ] = False
     changes: Annotated[
         str, Meta(description="a table of added, changed and deleted photos, to apply in place of listing the input")
     ] = ""

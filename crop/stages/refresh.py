@@ -56,7 +56,7 @@ def thumbnails_stage(settings: ThumbnailSettings, storage: Storage) -> Thumbnail
         columns=PACKED if settings.store == "packed" else THUMBNAILS,
         display=report.CROPS,
         analyser=pickle.dumps(Thumbnailer(model.CropModel.from_file(file), settings)),
-        recipe=recipe_of(ALGORITHM, models, settings.in_recipe()),
+        recipe=recipe_of(ALGORITHM, models, settings.in_recipe() | {"main": settings.variants[0]}),
         models=models,
         destination=_destination(settings),
         categories=frozenset(file.header["categories"]),
@@ -66,5 +66,5 @@ def thumbnails_stage(settings: ThumbnailSettings, storage: Storage) -> Thumbnail
 def _destination(settings: ThumbnailSettings) -> Destination | None:
     if settings.store == "none":
         return None
-    root, kind = settings.thumbnail_root if settings.store == "files" else None, FORMATS[settings.format]
-    return Destination(root, kind.extension, kind.content_type, settings.base_url)
+    root = settings.thumbnail_root if settings.store == "files" else None
+    return Destination(root, {kind.extension: kind.content_type for kind in FORMATS.values()}, settings.base_url)

@@ -7,21 +7,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crop.settings import GENERAL, ThumbnailSettings, category_of, parse_size
-from imagebatch.arrow import Column, with_columns
-from imagebatch.manifest.columns import BOX, EditColumns, FileColumns, ManifestColumns
+from crop.formats import FORMATS
+from crop.settings import GENERAL, ThumbnailSettings, category_of
+from crop.sizes import FREE, parse_size
+from crop.stages.covers import covers
+from imagebatch.arrow import Column, mask, narrowed, with_columns
+from imagebatch.manifest.columns import BOX, CHOSEN_FOR, EditColumns, FileColumns, ManifestColumns
 from imagebatch.manifest.edits import Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
+from imagebatch.storage.rows import PHOTO_SCHEMA
 
-FILES = FileColumns(name="thumbnail_name", uri="thumbnail_uri", url="url", content="thumbnail")
+FILES = FileColumns(name="thumbnail_name", uri="thumbnail_uri", url="url", content="thumbnail", extension="extension")
 FRAMING = EditColumns(fingerprint="edit", drawn_on="edit_version")
 THUMBNAILS = ManifestColumns(
     stage="thumbnails",
     scope="size",
+    variant="thumbnail_variant",
     is_result_scoped=True,
     results=pa.schema(
         [
             *BOX,
+            *((name, pa.int32()) for name in ("width", "height")),
+            *((name, pa.string()) for name in ("blurhash", "dominant_colour")),
             *((name, pa.float32()) for name in ("focus_x", "focus_y", "score")),
             ("method", pa.string()),
             ("enlarged", pa.bool_()),
@@ -29,10 +36,17 @@ THUMBNAILS = ManifestColumns(
             *((name, pa.string()) for name in ("override", *FRAMING, FILES.name, FILES.uri)),
         ]
     ),
-    derived=pa.schema([("size", pa.string()), ("width", pa.int32()), ("height", pa.int32()), (FILES.url, pa.string())]),
+    derived=pa.schema(
+        [
+            *((name, pa.string()) for name in ("size", "thumbnail_variant", "thumbnail_format")),
+            ("pixel_density", pa.float64()),
+            (FILES.url, pa.string()),
+        ]
+    ),
     watched=("status", FILES.name, FILES.uri, FILES.url, *"xywh"),
     files=FILES,
     framing=FRAMING,
+    offered="covers",
 )
 PACKED = replace(THUMBNAILS, results=THUMBNAILS.results.append(pa.field(FILES.content, pa.binary())))
 ROW_BYTES = 600
@@ -46,21 +60,52 @@ class ThumbnailStage(Stage):
     categories: frozenset[str]  # that the crop model has a model of its own for
 
     def rows_for(self, given: pa.Table) -> pa.Table:
-        names = self.settings.size
-        widths, heights = zip(*map(parse_size, names))
-        sizes = pa.table(
-            {"size": names, "width": pa.array(widths, pa.int32()), "height": pa.array(heights, pa.int32())}
-        )
-        each_size = sizes.take(np.tile(np.arange(len(names)), len(given)))
-        photos = given.take(np.repeat(np.arange(len(given)), len(names)))
-        return with_columns(photos, dict(zip(each_size.schema.names, each_size.columns)))
+        """A row for each size, density and format. A size's main row names no variant, so it stays when others come."""
+        main = self.settings.variants[0]
+        wanted = [
+            {
+                "size": size,
+                "thumbnail_variant": None if variant == main else variant.name,
+                "thumbnail_format": variant.format,
+                "pixel_density": variant.density,
+            }
+            for size in self.settings.size
+            for variant in self.settings.variants
+        ]
+        files = pa.Table.from_pylist(wanted, narrowed(THUMBNAILS.derived, wanted[0]))
+        each_file = files.take(np.tile(np.arange(len(files)), len(given)))
+        photos = given.take(np.repeat(np.arange(len(given)), len(files)))
+        return with_columns(photos, dict(zip(each_file.schema.names, each_file.columns)))
 
     def needs(self, rows: pa.Table, marks: Marks) -> Needs:
         categories = self._model_categories(rows["category"])
-        requests = {"width": rows["width"], "height": rows["height"], "category": categories, "framing": marks.framing}
+        requests = {"size": rows["size"], "format": rows["thumbnail_format"], "density": rows["pixel_density"]}
         edit, drawn_on = (pc.struct_field(marks.framing, name) for name in ("fingerprint", "drawn_on"))
-        parts = (pc.binary_join_element_wise(":", part, "").fill_null("") for part in (categories, edit, drawn_on))
-        return Needs(requests, pc.binary_join_element_wise(*parts, ""))
+        particulars = rows["thumbnail_variant"], categories, edit, drawn_on
+        parts = (pc.binary_join_element_wise(":", part, "").fill_null("") for part in particulars)
+        return Needs(
+            requests | {"category": categories, "framing": marks.framing}, pc.binary_join_element_wise(*parts, "")
+        )
+
+    def finish(self, rows: pa.Table, marks: Marks) -> pa.Table:
+        """A row with no result gives the sides that were asked for, and one with an old file that file's format."""
+        sides = np.array([parse_size(size) for size in self.settings.size])
+        asked = sides[pc.index_in(rows["size"], pa.array(self.settings.size)).to_numpy()]
+        asked = np.rint(asked * rows["pixel_density"].to_numpy()[:, None]).astype(np.int32)
+        columns = {
+            name: pc.coalesce(rows[name], pa.array(side, mask=side == FREE))
+            for name, side in zip(("width", "height"), asked.T)
+        }
+        formats = rows["thumbnail_format"]
+        for name, kind in FORMATS.items():
+            formats = pc.if_else(mask(pc.ends_with(rows[FILES.name], f".{kind.extension}")), name, formats)
+        return with_columns(rows, columns | {"thumbnail_format": formats})
+
+    def offer(self, rows: pa.Table) -> pa.Table | None:
+        if CHOSEN_FOR.name not in rows.schema.names:
+            return None
+        ours = {*PHOTO_SCHEMA.names, *self.columns.own.names, CHOSEN_FOR.name}
+        return covers(rows, [name for name in rows.schema.names if name not in ours])
 
     def _model_categories(self, categories: Column) -> Column:
         """Null for a photo that the general model serves."""
@@ -71,7 +116,10 @@ class ThumbnailStage(Stage):
         )
 
     def expected_size(self, given: Mapping[str, int]) -> Size:
-        rows = given["rows"] * len(self.settings.size)
-        pixels = given["rows"] * sum(width * height for width, height in map(parse_size, self.settings.size))
-        density = PACKED_BYTES_A_PIXEL.get(self.settings.format, USUAL_BYTES_A_PIXEL)
-        return Size(rows, rows * ROW_BYTES + (round(pixels * density) if self.settings.store == "packed" else 0))
+        sizes, variants = list(map(parse_size, self.settings.size)), self.settings.variants
+        photo_bytes = len(sizes) * len(variants) * ROW_BYTES
+        if self.settings.store == "packed":
+            pixels = sum((width or height) * (height or width) for width, height in sizes)  # a free side as a square
+            each = (PACKED_BYTES_A_PIXEL.get(name, USUAL_BYTES_A_PIXEL) * density**2 for name, density in variants)
+            photo_bytes += round(pixels * sum(each))
+        return Size(given["rows"] * len(sizes) * len(variants), given["rows"] * photo_bytes)

@@ -54,10 +54,7 @@ class Options:
         for name, field in _fields([settings]).items():
             if name in given:
                 kind, value = get_origin(get_args(field.type)[0]), given[name]
-                is_text = isinstance(value, str)
-                values[name] = (
-                    [value] if is_text and kind is tuple else value.lower() if is_text and kind is Literal else value
-                )
+                values[name] = value.lower() if isinstance(value, str) and kind is Literal else value
         return settings(**values)
 
     def storage(self) -> dict[str, dict[str, Any]]:

@@ -108,6 +108,10 @@ def _add_stages(commands: Commands) -> None:
         _on_spark(command, SOURCE)
     _on_spark(cluster, "the output of rank")
 
+    summary = "print each tag's picks, with their URLs, as JSON lines"
+    covers = commands.add("covers", "covers.export", summary=summary, example="--output out/ > covers.jsonl")
+    covers.add_argument("--output", required=True, help="the output of run, or of thumbnails from picks")
+
 
 def _add_single_photos(commands: Commands) -> None:
     crop = commands.add(
@@ -117,7 +121,7 @@ def _add_single_photos(commands: Commands) -> None:
         example="a.jpg b.heic --size 256x256",
         settings=(CropSettings,),
     )
-    crop.add_argument("photos", nargs="+", metavar="PHOTO")
+    crop.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
     crop.add_argument("--output", default=".", metavar="DIR", help="where to write NAME-SIZE.jpg (default: here)")
     crop.add_argument("--json", action="store_true", help="print each box as a line of JSON")
     crop.add_argument("--boxes-only", action="store_true", help="print the JSON and write nothing")

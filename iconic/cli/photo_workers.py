@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from crop.api import open_photo
 from crop.choose import Suggestion
-from crop.settings import CropSettings, Size
+from crop.settings import CropSettings
+from crop.sizes import Size, Variant
 from imagebatch.errors import BadInput, BadPhoto
 
 # A process takes about a second to start, which is as long as it takes to crop this many photos, or bytes of them.
@@ -17,6 +18,7 @@ PHOTOS_A_PROCESS, BYTES_A_PROCESS = 100, 20 << 20
 
 class Made(NamedTuple):
     size: Size
+    variant: Variant
     chosen: Suggestion
     data: bytes  # empty where only boxes are wanted
 
@@ -35,11 +37,13 @@ class CropTask:
 
     def __call__(self, photo: Path) -> Cropped:
         try:
-            cropper = open_photo(photo, self.sizes, self.category, **asdict(self.settings))
-            chosen = [(size, cropper.choose(size)) for size in self.sizes]
-            return Cropped(
-                [Made(size, box, cropper.render(size, box) if self.renders else b"") for size, box in chosen]
-            )
+            cropper, made = open_photo(photo, self.category, **asdict(self.settings)), []
+            for size in self.sizes:
+                chosen = cropper.choose(size)
+                for variant in self.settings.variants if self.renders else self.settings.variants[:1]:
+                    data = cropper.render(size, chosen, variant).data if self.renders else b""
+                    made.append(Made(size, variant, chosen, data))
+            return Cropped(made)
         except (BadPhoto, OSError) as error:
             return Cropped([], str(error))
         except MemoryError:

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from crop.api import open_photo
 from crop.formats import FORMATS
-from crop.settings import CropSettings, ThumbnailSettings, parse_size, size_name
+from crop.settings import CropSettings, ThumbnailSettings
+from crop.sizes import FREE, parse_size, size_name
 from iconic.cli.options import Options
 from iconic.cli.photo_paths import NamedPhoto, find_photos, refuse_shared_names
 from iconic.cli.photo_workers import CropTask, Made, crop_each
@@ -35,7 +36,7 @@ def crop(options: Options) -> int:
     # With disable=None, the bar shows only on a terminal.
     progress = tqdm(total=len(photos), unit=" photos", disable=None, delay=QUIET_SECONDS)
     with progress, LooseFiles(Storage(), absolute(arguments.output)) as files:
-        output = _Output(files, Path(arguments.output), settings, {path.resolve() for path in paths})
+        output = _Output(files, Path(arguments.output), {path.resolve() for path in paths})
         for cropped, photo in zip(crop_each(task, paths), photos):
             problem = cropped.problem
             try:
@@ -56,11 +57,11 @@ def crop(options: Options) -> int:
 class _Output:
     files: LooseFiles
     folder: Path
-    settings: CropSettings
     inputs: set[Path]
 
     def write(self, photo: NamedPhoto, made: Made) -> Path:
-        name = f"{photo.name}-{size_name(made.size)}.{FORMATS[self.settings.format].extension}"
+        density = "" if made.variant.density == 1 else f"@{made.variant.density:g}x"
+        name = f"{photo.name}-{size_name(made.size)}{density}.{FORMATS[made.variant.format].extension}"
         file = self.folder / name
         if file.exists() and file.resolve() in self.inputs:
             raise BadInput(f"its thumbnail would replace the photo {file}; pass another --output")
@@ -92,9 +93,11 @@ def explain(options: Options) -> None:
 
     arguments, ranking = options.arguments, options.get(RankSettings)
     size = parse_size(options.get(ThumbnailSettings).size[0])
+    if FREE in size:
+        raise BadInput(f"the size {size_name(size)} keeps the whole photo, so there is no crop to explain")
     output = arguments.output or f"{Path(arguments.photo).stem}-explained.png"
     try:
-        cropper = open_photo(arguments.photo, [size], arguments.category, **asdict(options.get(CropSettings)))
+        cropper = open_photo(arguments.photo, arguments.category, **asdict(options.get(CropSettings)))
         subject = load_model(ranking.cues, ranking.saliency_model).find(cropper.view)
         drawing = io.BytesIO()
         draw_explanation(cropper, size, *subject).savefig(drawing, format=extension(output) or "png")

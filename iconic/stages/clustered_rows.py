@@ -20,7 +20,7 @@ from imagebatch.engine.guards import Loss
 from imagebatch.engine.workers import Made, Read, Routed, Rows
 from imagebatch.errors import Status
 from imagebatch.manifest.buckets import by_hash
-from imagebatch.manifest.columns import OUTCOME, PICTURE, CopyColumns, ManifestColumns
+from imagebatch.manifest.columns import OUTCOME, PICTURE, ChoiceColumns, CopyColumns, ManifestColumns
 from imagebatch.manifest.edits import TIES, Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.rows import PHOTO_SCHEMA
@@ -46,6 +46,7 @@ ICONIC = ManifestColumns(
     watched=("version", "is_iconic", "left_out"),
     copies=CopyColumns(original="copy_of", signature="signature", search=search_for_copies),
     offered="picks",
+    choice=ChoiceColumns(is_chosen="is_iconic", order="cluster"),
     when_banned={"left_out": Status.BANNED.value, "is_iconic": False, "cluster": None, "tag_recipe": None},
 )
 # What a tag's task gets of each photo. A row with only a tag says that the tag had a pick in the last run.

@@ -92,18 +92,18 @@ class Analysis:
         return rows
 
     def _place(self, request: Request) -> Row:
-        keys = dict(zip(self.stage.columns.result_keys, (request.image_id, request.scope)))
-        return keys | {"uri": request.uri, "version": request.version, "stale": False}
+        return request.keys | {"uri": request.uri, "version": request.version, "stale": False}
 
     def _saved(self, result: Row, request: Request, picture: str) -> Row:
         """The result, with its file named and, if there is a root, written."""
         files, destination = self.stage.columns.files, self.stage.destination
         if files is None or destination is None:
             return result
-        name = made_file_name(request.image_id, picture, result[files.content], destination.extension)
+        extension = result[files.extension]
+        name = made_file_name(request.image_id, picture, result[files.content], extension)
         uri = f"{self._root}/{name}" if self._root else None
         if uri and uri != request.done_file:
-            self.storage.write(uri, result[files.content], destination.content_type, IMMUTABLE)
+            self.storage.write(uri, result[files.content], destination.content_types[extension], IMMUTABLE)
         return result | {files.name: name, files.uri: uri}
 
 

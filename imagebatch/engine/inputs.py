@@ -6,24 +6,24 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imagebatch.arrow import conform, narrowed, run_starts, with_columns
+from imagebatch.arrow import column_or_nulls, conform, mask, narrowed, run_starts, with_columns
 from imagebatch.engine.job import Job
 from imagebatch.engine.listing import (
     PHOTOS,
     Listing,
     list_source,
-    sort_out,
     takes_versions_on_trust,
     with_versions,
 )
 from imagebatch.engine.workers import Feed, Made, Parcel, Routed, Rows, Workers
 from imagebatch.errors import BadInput
 from imagebatch.manifest.buckets import by_hash
-from imagebatch.manifest.columns import OUTCOME, PICTURE
-from imagebatch.manifest.photos import DELETED, KIND, ORDER
+from imagebatch.manifest.columns import CHOSEN_FOR, OUTCOME, PICTURE, ChoiceColumns
+from imagebatch.manifest.photos import DELETED, KIND, ORDER, kinds_of
 from imagebatch.manifest.stage import Stage
 from imagebatch.outputs.parts import StoredTable
 from imagebatch.outputs.runs import Run, find_runs
@@ -78,7 +78,9 @@ def open_input(stage: Stage, job: Job, previous: Run | None) -> Input:
             raise BadInput(f"the {stage.name} stage takes no --changes; pass them to the {stage.follows} stage")
         return _changes_input(job, previous)
     if not stage.follows:
-        return open_photos(location, job.source, job.storage, protocol_of(absolute(job.output)), job.run.sample)
+        return open_photos(
+            location, job.source, job.storage, protocol_of(absolute(job.output)), job.run.sample, job.run.all_photos
+        )
     runs = [] if location.startswith(CATALOGUE) else find_runs(job.storage, absolute(location))
     if run := next((run for run in runs if run.stage == stage.follows), None):
         return manifest_input(run, stage, job.storage, job.run.sample)
@@ -86,13 +88,18 @@ def open_input(stage: Stage, job: Job, previous: Run | None) -> Input:
 
 
 def open_photos(
-    location: str, settings: SourceSettings, storage: Storage, own_protocol: str = LOCAL, limit: int = 0
+    location: str,
+    settings: SourceSettings,
+    storage: Storage,
+    own_protocol: str = LOCAL,
+    limit: int = 0,
+    all_photos: bool = False,
 ) -> Input:
     """A source, or the table that a run offers."""
     runs = [] if location.startswith(CATALOGUE) else find_runs(storage, absolute(location))
     for run in runs:
-        if folder := run.offered(storage):
-            return offered_input(run, folder, storage, limit)
+        if run.record.get("choice", run.record["format_version"] == 1) and (folder := run.offered(storage)):
+            return offered_input(run, folder, storage, limit, all_photos)
     if runs:
         raise BadInput(f"{location} is the output of the {runs[0].stage} stage, which offers no table of photos")
     source = open_source(location, settings, storage, own_protocol)
@@ -129,25 +136,43 @@ def _first_rows(order: tuple[str, ...], photos: int, rows: pa.Table) -> pa.Table
     return rows.filter(pc.is_in(rows["image_id"], pc.unique(rows["image_id"])[:photos]))
 
 
-def offered_input(run: Run, folder: str, storage: Storage, limit: int = 0) -> Input:
-    """Its columns are ours, so none is guessed, whatever the user has carried."""
-    carry = tuple(run.record["carry"])
+def offered_input(run: Run, folder: str, storage: Storage, limit: int = 0, all_photos: bool = False) -> Input:
+    """The photos that a run chose, or chose from. The columns are ours, so none is guessed, whatever was carried."""
+    carry, counts = tuple(run.record["carry"]), run.record["counts"]
+    choice = ChoiceColumns(*run.record["choice"]) if "choice" in run.record else None  # format 1 does not say
+    if all_photos and choice is None:
+        raise BadInput(f"{run.url} is of an earlier release; run its stage again before you pass --all-photos")
+    folder = run.manifest if all_photos else folder
 
     def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
         table = StoredTable.at(storage, folder)
-        schema = pa.schema([*PHOTO_SCHEMA, *map(table.schema.field, carry), OUTCOME.field(PICTURE)])
-        rows = read_all(workers, table, partial(_as_photos, schema))
+        more = [OUTCOME.field(PICTURE), *([CHOSEN_FOR] if choice else [])]
+        schema = pa.schema([*PHOTO_SCHEMA, *map(table.schema.field, carry), *more])
+        wanted = {*schema.names, "tag", "status", *(choice or ())} & set(table.schema.names)
+        rows = read_all(workers, table, partial(_as_photos, schema, choice), wanted)
         rows = Rows.of(_first_rows(("image_id",), limit, rows.collect(schema))) if limit else rows
-        return Loaded.of(Listing.of(workers.each(lambda photos: sort_out([photos]), rows), schema))
+        return Loaded(rows, schema, {"rows": rows.count, "tagged_rows": rows.count})
 
-    is_small = run.record.get("rows_offered", run.record["counts"]["rows"]) <= SMALL_ROWS
+    is_small = (counts["rows"] if all_photos else run.record.get("rows_offered", counts["rows"])) <= SMALL_ROWS
     return Input(folder, load, is_small, run.record["protocols"], carry, is_offered=True)
 
 
-def _as_photos(schema: pa.Schema, rows: pa.Table) -> pa.Table:
-    tags = pa.FixedSizeListArray.from_arrays(rows["tag"].combine_chunks(), 1)
-    known = {"tags": tags, "eligible": pa.repeat(True, len(rows)), KIND: pa.repeat(Kind.PHOTO.value, len(rows))}
+def _as_photos(schema: pa.Schema, choice: ChoiceColumns | None, rows: pa.Table) -> pa.Table:
+    tags = rows["tag"].combine_chunks()
+    known = {"tags": _one_or_none(tags, mask(tags.is_valid())), KIND: kinds_of(rows)}
+    known["eligible"] = column_or_nulls(rows, PHOTO_SCHEMA.field("eligible")).fill_null(True)
+    if choice:
+        is_chosen = mask(column_or_nulls(rows, pa.field(choice.is_chosen, pa.bool_())).fill_null(True))
+        positions = pc.add(rows[choice.order], 1).combine_chunks()
+        known[CHOSEN_FOR.name] = _one_or_none(
+            pa.StructArray.from_arrays([tags, positions], ["tag", "position"]), is_chosen
+        )
     return conform(with_columns(rows, known), schema)
+
+
+def _one_or_none(values: pa.Array, is_present: np.ndarray) -> pa.Array:
+    """A list for each value."""
+    return pa.ListArray.from_arrays(pa.array(np.r_[0, is_present.cumsum()], pa.int32()), values.filter(is_present))
 
 
 def _changes_input(job: Job, previous: Run | None) -> Input:

@@ -16,7 +16,7 @@ from imagebatch.engine.run import StageRun
 from imagebatch.engine.session import plain_errors
 from imagebatch.engine.workers import Workers
 from imagebatch.errors import BadInput, Problem, Status, StorageFault
-from imagebatch.manifest.columns import REUSED
+from imagebatch.manifest.columns import CHOSEN_FOR, REUSED
 from imagebatch.manifest.framing import Action
 from imagebatch.manifest.photos import DELETED, ORDER
 from imagebatch.manifest.reuse import AGE
@@ -64,9 +64,9 @@ class _Night:
         for output in self.outputs:
             self.storage.check_writable_safely(output.url)
             output.check_is_free()
+        _check_carry(self.stages, self.job.source.carry)
         given = open_input(self.stages[0], self.job, self._previous(self.stages[0], self.outputs[0]))
-        for stage in self.stages:
-            _check_carry(stage, given.carry)
+        _check_carry(self.stages, given.carry)  # which an earlier stage's run brings along
         written = [*(output.url for output in self.outputs), *filter(None, [self.folder])]
         if any(is_same_folder(given.url, url) for url in written):
             raise BadInput("the output cannot be the source folder itself; use a folder inside it or beside it")
@@ -108,7 +108,9 @@ class _Night:
     def _input_after(self, earlier: Run, earlier_stage: Stage, stage: Stage) -> Input:
         if stage.follows:
             return manifest_input(earlier, stage, self.storage)
-        return offered_input(earlier, f"{earlier.url}/{earlier_stage.columns.offered}", self.storage)
+        return offered_input(
+            earlier, f"{earlier.url}/{earlier_stage.columns.offered}", self.storage, 0, self.job.run.all_photos
+        )
 
     def _plan(self, given: Input) -> list[Run]:
         """A later stage is planned on the published run of the one before, with a bound on what tonight's may add."""
@@ -203,9 +205,10 @@ def _with_root(stage: Stage, output: Output, is_trial: bool) -> Stage:
     return replace(stage, destination=replace(destination, root=absolute(destination.root or output.path(names.FILES))))
 
 
-def _check_carry(stage: Stage, carry: Collection[str]) -> None:
-    columns = stage.columns
-    taken = {*PHOTO_SCHEMA.names, *columns.own.names, columns.scope}
-    taken |= {REUSED.name, AGE.name, DELETED, ORDER, *(columns.files or ())}
-    if clash := next((name for name in carry if name.lower() in taken), None):
-        raise BadInput(f"cannot carry {clash!r}: the {stage.name} manifest has a column of that name")
+def _check_carry(stages: Sequence[Stage], carry: Collection[str]) -> None:
+    of_the_engine = {*PHOTO_SCHEMA.names, REUSED.name, AGE.name, CHOSEN_FOR.name, DELETED, ORDER}
+    for stage in stages:
+        columns = stage.columns
+        taken = {*of_the_engine, *columns.own.names, *columns.keys, *([columns.files.content] if columns.files else [])}
+        if clash := next((name for name in carry if name.lower() in taken), None):
+            raise BadInput(f"cannot carry {clash!r}: the {stage.name} manifest has a column of that name")

@@ -31,6 +31,7 @@ from imagebatch.outputs.shard_index import ShardIndexes
 from imagebatch.report.page import Page
 from imagebatch.report.survey import Summary
 from imagebatch.storage import names
+from imagebatch.storage.urls import name_of
 
 
 @dataclass
@@ -146,7 +147,8 @@ class StageRun:
         before, now = (named_counts(summary.counts, f"scope {when}").keys() for when in ("before", "now"))
         dropped = [f"the {self.stage.columns.scope} {value}" for value in before - now] if now else []
         health = Health(counts["photos"], counts["failures"], compared.losses, dropped=dropped)
-        if given.is_offered and self.previous and self.previous.input_run:  # that stage's own guards have passed them
+        last_input = self.previous.record["input"] if self.previous and self.previous.input_run else ""
+        if given.is_offered and name_of(last_input) == name_of(given.url):  # that stage's own guards have passed them
             return health
         lost = Loss("ids are gone", photos["lost"], photos["before"])
         return replace(health, losses=[lost, *compared.losses], net_loss=photos["lost"] - photos["gained"])
@@ -170,6 +172,8 @@ class StageRun:
             "settings": asdict(self.stage.settings) | asdict(self.job.source) | asdict(self.job.run),
             "models": dict(self.stage.models),
             "setup": self.setup(),
+            "root": self.stage.destination.root if self.stage.destination else None,
+            "choice": self.stage.columns.choice,
         }
 
 

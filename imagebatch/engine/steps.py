@@ -1,7 +1,6 @@
 """The steps that run once for each bucket of a manifest: tie, plan, enter and write."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,13 +72,13 @@ class Steps:
 
     def tie(self, bucket: int, given: Read, previous: Read) -> Made:
         framing = self.stage.columns.framing
-        photos, last, _ = self._photos(given(), previous(self._deciding(framing or ())))
+        photos, last, _ = self._photos(given(), previous(self._deciding()))
         ties, to_read = tie(self.overrides.untied(), photos, last, framing)
         return Parcel(TIED, ties), Parcel(TO_READ, to_read)
 
     def plan(self, bucket: int, given: Read, previous: Read, newer: Read) -> Made:
-        photos, last, settled = self._photos(given(), previous(self._deciding([self.stage.columns.scope])))
-        reuse = Reuse(self.stage, photos, last, newer(self._deciding([AGE.name])), self.overrides, self.retries)
+        photos, last, settled = self._photos(given(), previous(self._deciding()))
+        reuse = Reuse(self.stage, photos, last, newer(self._deciding()), self.overrides, self.retries)
         lost_files = self._lost_files(reuse) if self.checks_files else np.zeros(len(reuse.rows), bool)
         is_missing = reuse.is_missing(lost_files)
         kept_rows = reuse.rows.select(self.stage.columns.keys).filter(~reuse.marks.forgotten)
@@ -131,9 +130,10 @@ class Steps:
     def hand_on(self, bucket: int, **feeds: Read) -> Made:
         yield Parcel(ROWS, self.assemble(**feeds).rows)
 
-    def _deciding(self, more: Collection[str]) -> set[str]:
-        """The columns of earlier rows that a step must read."""
-        return {*deciding_columns(self.stage.columns), *more, *(self.photo_schema.names if self.is_changes else ())}
+    def _deciding(self) -> set[str]:
+        """The columns of earlier rows that planning must read."""
+        columns, of_photos = self.stage.columns, self.photo_schema.names if self.is_changes else ()
+        return {*deciding_columns(columns), *columns.keys, *(columns.framing or ()), AGE.name, *of_photos}
 
     def _photos(self, given: pa.Table, previous: pa.Table) -> tuple[pa.Table, pa.Table, np.ndarray]:
         """The input's rows and the last run's that need a look, and which of the last run's rows do not."""

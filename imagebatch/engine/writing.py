@@ -53,8 +53,8 @@ class Writer:
         rows = pa.concat_tables([conform(settled, made.rows.schema), made.rows])
         counts = self._counts(rows, made) + value_counts(changed["change"])
         tables = {self.run.changes: changed}
-        if stage.columns.offered:
-            tables[f"{self.run.url}/{stage.columns.offered}"] = offered = stage.offer(conform(rows, stored.schema))
+        if (offered := stage.offer(conform(rows, stored.schema))) is not None:
+            tables[f"{self.run.url}/{stage.columns.offered}"] = offered
             counts["offered", "rows"] = len(offered)
         for folder, table in tables.items():
             if len(table) or bucket == 0:  # readers need one file to learn the columns from
@@ -79,8 +79,13 @@ class Writer:
         counts["photos", "lost"] = int((~among(old_ids, made.listed_ids)).sum())
         counts["photos", "gained"] = int((~among(new_ids, old_ids)).sum())
         if stage.columns.is_result_scoped:
-            counts += value_counts(made.previous[scope], "scope before") + value_counts(rows[scope], "scope now")
+            counts += self._kinds_of_row(made.previous, "scope before") + self._kinds_of_row(rows, "scope now")
         return counts
+
+    def _kinds_of_row(self, rows: pa.Table, prefix: str) -> Counter[Any]:
+        keys = self.steps.stage.columns.keys[1:]
+        kinds = rows.select(keys).group_by(keys).aggregate([]).to_pylist()
+        return Counter((prefix, " as ".join(filter(None, kind.values()))) for kind in kinds)
 
 
 def _photo_ids(rows: pa.Table) -> pa.Array:

@@ -19,6 +19,8 @@ OUTCOME = pa.schema(
         ("recipe", pa.string()),
     ]
 )
+# Of a photo that an earlier stage chose from: the tags that it was chosen for, and its place in each, from one.
+CHOSEN_FOR = pa.field("picked_for", pa.list_(pa.struct([("tag", pa.string()), ("position", pa.int32())])))
 BOX = [(name, pa.int32()) for name in "xywh"]
 NOTHING = pa.schema([])
 
@@ -30,6 +32,14 @@ class FileColumns(NamedTuple):
     uri: str
     url: str
     content: str  # the bytes, which are stored only where there is no root
+    extension: str  # in the analyser's result alone
+
+
+class ChoiceColumns(NamedTuple):
+    """The columns in which a stage chooses some photos of each tag."""
+
+    is_chosen: str
+    order: str  # from zero, within the tag
 
 
 class EditColumns(NamedTuple):
@@ -54,18 +64,20 @@ class ManifestColumns:
     scope: str  # the column that tells a photo's rows apart
     results: pa.Schema  # what the analyser gives, and later runs reuse
     watched: tuple[str, ...]  # a row has changed when one of these has
+    variant: str | None = None  # a further such column, which is null in the main row of each scope
     is_result_scoped: bool = False  # each of a photo's rows has a result of its own
     derived: pa.Schema = NOTHING  # stored, and worked out anew by each run; the scope is one, unless the input has it
     files: FileColumns | None = None
     framing: EditColumns | None = None
     copies: CopyColumns | None = None
-    offered: str | None = None  # the folder of a table that the stage offers to others as a source
+    offered: str | None = None  # the folder of a further table, made from the manifest's rows
+    choice: ChoiceColumns | None = None  # with which that table is a source of photos for other stages
     # What a banned photo's row says in place of the usual, which is the status `banned` and no results.
     when_banned: Mapping[str, object] = field(default_factory=dict)
 
     @property
-    def keys(self) -> tuple[str, str]:
-        return "image_id", self.scope
+    def keys(self) -> tuple[str, ...]:
+        return ("image_id", self.scope, self.variant) if self.variant else ("image_id", self.scope)
 
     @property
     def result_keys(self) -> tuple[str, ...]:

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imagebatch.arrow import Column, among, conform, mask, positions, run_starts, same, with_columns
+from imagebatch.arrow import Column, among, column_or_nulls, conform, mask, positions, run_starts, same, with_columns
 from imagebatch.errors import BadInput, Status
+from imagebatch.manifest.columns import CHOSEN_FOR, OUTCOME
 from imagebatch.storage.rows import Kind
 
 KIND, DELETED, ORDER = "_kind", "_deleted", "_order"
@@ -27,6 +28,8 @@ def one_row_each(rows: pa.Table) -> pa.Table:
         raise BadInput(f"the id '{image_id}' stands for two photos: {first} and {second}")
     columns = {name: merged[f"{name}_{how}"] for name, how in _MERGES.items()}
     columns["tags"] = _all_tags(rows, photo_of_row=is_first.cumsum() - 1)
+    if CHOSEN_FOR.name in rows.schema.names:
+        columns[CHOSEN_FOR.name] = _joined_lists(rows[CHOSEN_FOR.name].combine_chunks(), is_first)
     for name in set(rows.schema.names) - columns.keys():
         filled = rows.select(list({"image_id", name})).filter(rows[name].is_valid())
         columns[name] = filled[name].take(positions(photos, filled, ["image_id"]))
@@ -40,6 +43,18 @@ def _all_tags(rows: pa.Table, photo_of_row: np.ndarray) -> Column:
     pairs = pairs.group_by(["photo", "tag"]).aggregate([]).sort_by([("photo", "ascending"), ("tag", "ascending")])
     offsets = np.searchsorted(pairs["photo"].to_numpy(), np.arange(photo_of_row[-1] + 2))
     return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pairs["tag"].combine_chunks())
+
+
+def _joined_lists(lists: pa.Array, is_first: np.ndarray) -> pa.Array:
+    """Each photo's lists, end to end."""
+    ends = np.r_[0, pc.list_value_length(lists).fill_null(0).to_numpy().cumsum()]
+    return pa.ListArray.from_arrays(pa.array(ends[np.r_[is_first, True]], pa.int32()), lists.flatten())
+
+
+def kinds_of(rows: pa.Table) -> Column:
+    """What a listing said of a manifest's photos, as far as it matters: whether a file might be no photo."""
+    is_no_photo = same(column_or_nulls(rows, OUTCOME.field("status")), Status.NOT_A_PHOTO.value)
+    return pc.if_else(is_no_photo, Kind.FILE.value, Kind.PHOTO.value)
 
 
 def latest_changes(changes: pa.Table) -> pa.Table:
@@ -63,6 +78,5 @@ def apply_changes(changes: pa.Table, previous: pa.Table, schema: pa.Schema) -> p
     """The photos, in `schema`, that a listing would give now: those of the last manifest, with the changes made."""
     others = previous.filter(~among(previous["image_id"], changes["image_id"])).sort_by("image_id")
     others = others.filter(run_starts(others["image_id"]))
-    kinds = pc.if_else(same(others["status"], Status.NOT_A_PHOTO.value), Kind.FILE.value, Kind.PHOTO.value)
-    parts = with_columns(others, {KIND: kinds}), changes.filter(~mask(changes[DELETED]))
+    parts = with_columns(others, {KIND: kinds_of(others)}), changes.filter(~mask(changes[DELETED]))
     return pa.concat_tables([conform(part, schema) for part in parts]).sort_by("image_id")

@@ -92,7 +92,7 @@ class Request(NamedTuple):
     """One result that is wanted of a photo."""
 
     image_id: str
-    scope: str | None
+    keys: dict[str, str | None]  # of the result
     uri: str | None
     version: str | None
     size: int | None
@@ -187,7 +187,7 @@ class Reuse:
         requests = pa.table(
             {
                 "image_id": rows["image_id"],
-                "scope": rows[self.stage.columns.scope],
+                "keys": rows.select(self.stage.columns.result_keys).to_struct_array(),
                 "uri": rows["uri"],
                 "version": rows["version"],
                 "size": column_or_nulls(rows, pa.field("bytes", pa.int64())),
@@ -256,7 +256,9 @@ def _set_failure(columns: dict[str, Column], where: np.ndarray, status: Status, 
 
 def is_settled(previous: pa.Table, stage: Stage, changed_ids: Column, overrides: Overrides) -> np.ndarray:
     """Under the same settings, the last run's rows that neither the changes nor the edits can alter."""
-    is_plain = same(previous["status"], Status.OK.value) & same(previous["recipe"], stage.recipe)
+    is_plain = same(previous["status"], Status.OK.value) & mask(pc.starts_with(previous["recipe"], stage.recipe))
+    if stage.columns.framing:  # whose edit may have been withdrawn
+        is_plain &= mask(previous[stage.columns.framing.fingerprint].is_null())
     if len(overrides.ties):
         is_plain &= ~among(previous[PICTURE], overrides.ties["picture"])
     open_ids = [

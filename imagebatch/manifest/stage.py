@@ -39,8 +39,7 @@ class Destination:
     """Where the files go that a stage makes."""
 
     root: str | None  # blank for the output's own; None keeps the bytes in the manifest
-    extension: str
-    content_type: str
+    content_types: Mapping[str, str]  # by extension
     base_url: str = ""
 
 
@@ -80,9 +79,9 @@ class Stage(ABC):
         """Fill in the derived columns that are still missing."""
         return rows
 
-    def offer(self, rows: pa.Table) -> pa.Table:
-        """The part of the table that `columns.offered` names."""
-        raise NotImplementedError
+    def offer(self, rows: pa.Table) -> pa.Table | None:
+        """These rows' part of the table that `columns.offered` names, if this run has one."""
+        return None
 
     def is_in_place(self, results: pa.Table) -> np.ndarray:
         """Whether each result's file lies where tonight's files go."""

@@ -33,10 +33,11 @@ class Previewer(Analyser[PreviewRequest, Preview]):
 
         from imagebatch.vision.decode import decode
         from imagebatch.vision.photo import flatten
+        from imagebatch.vision.view import View
 
         (request,) = requests
         photo = decode(data, lambda width, height: max(width, height) / request.side)
         scale = min(request.side / max(photo.width, photo.height), 1)
         pixels = photo.region(photo.frame, (max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)))
-        encoded = simplejpeg.encode_jpeg(flatten(pixels), QUALITY, colorsubsampling="420")
+        encoded = simplejpeg.encode_jpeg(flatten(pixels, View(photo).backdrop), QUALITY, colorsubsampling="420")
         return [Preview(f"data:image/jpeg;base64,{base64.b64encode(encoded).decode()}")]

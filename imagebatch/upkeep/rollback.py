@@ -80,7 +80,7 @@ class _Amendment:
 
     def apply(self, file: TableFile, rows: pa.Table) -> pa.Table:
         is_banned = self.banned.leads_to(file, rows)
-        if file.columns.when_banned:  # a stage that tells a photo's tags apart
+        if file.columns.when_banned or file.kind == file.columns.offered:  # which tell a photo's tags apart
             marks = self.overrides.marks(rows, column_or_nulls(rows, OUTCOME.field(PICTURE)))
             is_banned |= mask(marks.tag_ban.is_valid())
         amended = _withdrawn(file, rows, is_banned) if file.kind == MANIFEST else rows.filter(~is_banned)

@@ -31,10 +31,6 @@ class Photo:
     def has_alpha(self) -> bool:
         return self.pixels.shape[2] == 4
 
-    @property
-    def size_columns(self) -> dict[str, int]:
-        return {"photo_width": self.width, "photo_height": self.height}
-
     def region(self, box: Box, size: tuple[int, int], kernel: np.ndarray = LANCZOS) -> np.ndarray:
         x, y, w, h = (value / self.shrink for value in box)
         return resample(self.pixels, (x + self.origin[0], y + self.origin[1], w, h), size, kernel)
