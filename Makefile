@@ -62,7 +62,7 @@ STORES := build/seaweedfs/bin/weed build/azurite/node_modules/.bin/azurite-blob 
 test-storage: java $(STORES) ## the storage contract and two nights on each store, all on loopback
 	$(BIN)/pytest -m servers tests/imagebatch/storage
 
-TEST_TOOLS := pytest duckdb scikit-image
+TEST_TOOLS := pytest duckdb scikit-image "pyvips[binary]"
 NEWEST_PYTHON ?= python3.13
 VERSION_TESTS ?= tests/jobs tests/nights tests/imagebatch --ignore tests/imagebatch/report
 
