@@ -12,6 +12,7 @@ from imagebatch import BadInput, Storage, read_photo
 from imagebatch.errors import BadPhoto
 from imagebatch.outputs.runs import Output
 from imagebatch.storage import layouts
+from imagebatch.storage.names import made_file_name
 from tests.support.listing import listed
 from tests.support.pictures import small_photo, write_photos
 
@@ -46,7 +47,7 @@ def test_a_folder_is_listed_whole_however_little_the_driver_sees(tmp_path, monke
 
 def test_an_output_inside_the_source_is_not_input(tmp_path):
     write_photos(tmp_path, 1, "files")
-    write_photos(tmp_path, 2, "out/files/ab")
+    Storage().write(f"{tmp_path}/out/files/{made_file_name('files/000.jpg', '0' * 32, b'thumbnail', 'jpg')}", b"made")
     Output(Storage(), str(tmp_path / "out")).mark()
     assert list(photos(tmp_path)) == ["files/000.jpg"]
 
