@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from iconic.settings import ClusterSettings
 from iconic.stages.banned_copies import copies_of_new_bans, search_for_copies
-from iconic.stages.ranked_rows import RANKED, ROW_BYTES
+from iconic.stages.ranked_rows import DRAW, FLAW_SCORE, RANKED, ROW_BYTES
 from imagebatch.arrow import Column, column_or_nulls, conform, mask, only_where, positions, same, with_columns
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
 from imagebatch.engine.guards import Loss
@@ -24,6 +24,7 @@ from imagebatch.manifest.columns import OUTCOME, PICTURE, ChoiceColumns, CopyCol
 from imagebatch.manifest.edits import TIES, Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.rows import PHOTO_SCHEMA
+from imagebatch.words import spellings
 
 VERDICT = pa.schema(
     [
@@ -55,6 +56,7 @@ ENTRY = pa.schema(
         *((name, pa.string()) for name in ("image_id", "tag", "uri", PICTURE, "status", "ban")),
         *ICONIC.results,
         ("probability", pa.float64()),
+        FLAW_SCORE,
         ("pixels", pa.int64()),
         *((name, pa.bool_()) for name in ("eligible", "pinned")),
         ("before", pa.struct(VERDICT)),
@@ -75,7 +77,9 @@ class ClusterStage(Stage):
 
     def needs(self, rows: pa.Table, marks: Marks) -> Needs:
         """Banned photos are described too, so that their copies can be told."""
-        is_shortlisted = mask(pc.less_equal(rows["rank"], self.settings.shortlist))
+        # The papers take a tag's top photos, and a ranking by an older release has no other order.
+        order = DRAW if self.settings.cues == "learned" and DRAW in rows.schema.names else "rank"
+        is_shortlisted = mask(pc.less_equal(rows[order], self.settings.shortlist))
         is_pinned = marks.pinned & mask(rows["rank"].is_valid())
         is_banned = mask(_bans(rows, marks).is_valid()) & mask(rows["tag"].is_valid())
         box = {name: rows[name] for name in "xywh"}
@@ -125,6 +129,7 @@ class Picking(Comparison):
         return {"described_bytes": self.described_bytes}  # the rest would bring the numerics to every worker
 
     def entries(self, rows: pa.Table, marks: Marks, previous: pa.Table) -> pa.Table:
+        previous = _respelled(previous, rows)
         is_described = mask(rows["recipe"].is_valid())
         sides = (
             column_or_nulls(rows, OUTCOME.field(name)).cast(pa.int64()) for name in ("photo_width", "photo_height")
@@ -150,6 +155,15 @@ class Picking(Comparison):
         lost = Loss("tags with a pick would have none", counts.pop("tags_lost", 0), counts.pop("tags_before", 0))
         ties = done.rows["ties"] + copies_of_new_bans(around.workers, entries)
         return Compared(done.rows["verdicts"], counts, [lost], ties.collect(TIES))
+
+
+def _respelled(previous: pa.Table, rows: pa.Table) -> pa.Table:
+    """The last run's rows under tonight's tags, picks first: older releases kept each spelling of a word apart."""
+    typed = previous["tag"]
+    if (spelled := spellings(typed)) is typed:
+        return previous
+    is_gone = mask(positions(previous, rows, ICONIC.keys).is_null())
+    return with_columns(previous, {"tag": pc.if_else(is_gone, spelled, typed)}).sort_by([("is_iconic", "descending")])
 
 
 def _cluster_tags(clusterer: bytes, group: int, entries: Read) -> Made:
