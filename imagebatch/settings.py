@@ -54,8 +54,9 @@ class SourceSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
     overrides: Annotated[
-        str, Meta(description="an editor's table of boxes, focal points, pins and bans; kept until you pass 'none'")
-    ] = ""
+        tuple[str, ...],
+        Meta(description="a table, or folder of tables, of boxes, focal points, pins and bans; or 'none'"),
+    ] = ()
     all_photos: Annotated[
         bool, Meta(description="where the input is an earlier stage's choice, take every photo that it chose from")
     ] = False

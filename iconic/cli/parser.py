@@ -108,6 +108,12 @@ def _add_stages(commands: Commands) -> None:
         _on_spark(command, SOURCE)
     _on_spark(cluster, "the output of rank")
 
+    summary = "make a page on which to review and edit some tags or photos, with no Java"
+    report = commands.add("report", "report.report", summary=summary, example="--output out/ --tag cat --tag dog")
+    report.add_argument("--output", required=True, help=OUTPUT)
+    report.add_argument("--tag", action="append", default=[], help="a tag to show; repeat for more")
+    report.add_argument("--id", action="append", default=[], help="a photo to show; repeat for more")
+
     summary = "print each tag's picks, with their URLs, as JSON lines"
     covers = commands.add("covers", "covers.export", summary=summary, example="--output out/ > covers.jsonl")
     covers.add_argument("--output", required=True, help="the output of run, or of thumbnails from picks")

@@ -2,18 +2,20 @@
 
 import math
 import pickle
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from imagebatch.engine.job import Job
 from imagebatch.engine.sandbox import Question, analyse_all
-from imagebatch.engine.workers import Made, Note, Workers
+from imagebatch.engine.workers import Note, Workers
 from imagebatch.manifest.columns import PICTURE
 from imagebatch.outputs.runs import Run
-from imagebatch.report.page import Page, embedded_previews, preview_key
+from imagebatch.report.page import HTML, Page, embedded_previews, preview_key
 from imagebatch.report.preview import Previewer
 from imagebatch.storage.fetch import Fetch, Original, fetch
+from imagebatch.storage.names import RUNS
 from imagebatch.storage.store import Storage
 
 PREVIEWS_WORTH_A_TASK = 40
@@ -27,28 +29,43 @@ class Wanted(NamedTuple):
 
 
 def write_reports(job: Job, pages: Sequence[Page], previous_runs: Sequence[Run | None]) -> None:
-    storage = job.storage
-    previews: dict[str, str] = {}
-    for previous in previous_runs:  # an unchanged photo is not read again, not even for this
-        if previous and storage.find(previous.report):
-            previews |= embedded_previews(storage.read(previous.report).decode())
-    wanted = {
-        key: Wanted(row["uri"], row[PICTURE], page.display.preview_side, key)
-        for page in pages
-        for row in page.pictured()
-        if (key := preview_key(row, page.display.preview_side)) not in previews
-    }
-    if wanted:
+    previews = known_previews(job.storage, previous_runs)
+    if wanted := _missing(pages, previews):
         with Workers(job.session, is_small=True) as workers:
             groups = min(math.ceil(len(wanted) / PREVIEWS_WORTH_A_TASK), workers.cores(reads_photos=True))
-            in_order = sorted(wanted.values(), key=lambda preview: preview.uri)
-            task = partial(_make_previews, storage, job.run.photo_timeout, in_order, groups)
+            task = partial(_make_previews, job.storage, job.run.photo_timeout, wanted, groups)
             previews |= dict(workers.run(task, groups, reads_photos=True).notes)
+    links = {page.run.stage: f"../../../{page.run.stage}/{RUNS}/{page.run.name}/report.html" for page in pages}
     for page in pages:
-        storage.write(page.run.report, page.render(previews).encode(), "text/html; charset=utf-8")
+        page = replace(page, links=links if len(pages) > 1 and not job.run.sample else {})
+        job.storage.write(page.run.report, page.render(previews).encode(), HTML)
 
 
-def _make_previews(storage: Storage, timeout: float, wanted: list[Wanted], groups: int, group: int) -> Made:
+def write_page(storage: Storage, page: Page, url: str, timeout: float) -> None:
+    """On this machine, with no Spark."""
+    previews = known_previews(storage, [page.run])
+    made = _make_previews(storage, timeout, _missing([page], previews), groups=1, group=0)
+    storage.write(url, page.render(previews | dict(note.value for note in made)).encode(), HTML)
+
+
+def known_previews(storage: Storage, runs: Sequence[Run | None]) -> dict[str, str]:
+    """An unchanged photo is not read again, not even for a report."""
+    reports = (storage.read(run.report).decode() for run in runs if run and storage.find(run.report))
+    return {key: preview for report in reports for key, preview in embedded_previews(report).items()}
+
+
+def _missing(pages: Sequence[Page], previews: Collection[str]) -> list[Wanted]:
+    """In order of place, so that a shard is read from start to end."""
+    wanted = {
+        key: Wanted(row["uri"], row.get(PICTURE), page.preview_side, key)
+        for page in pages
+        for row in page.pictured()
+        if (key := preview_key(row, page.preview_side)) not in previews
+    }
+    return sorted(wanted.values(), key=lambda preview: preview.uri)
+
+
+def _make_previews(storage: Storage, timeout: float, wanted: list[Wanted], groups: int, group: int) -> Iterator[Note]:
     share = wanted[group * len(wanted) // groups : (group + 1) * len(wanted) // groups]
     questions = (
         Question(str(photo.uri), photo.found.data, [{"side": photo.purpose.side}], photo.purpose.key)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 from imagebatch.engine.analysis import RESULTS
@@ -70,11 +71,11 @@ class StageRun:
             compared = refresh.compare()
             self.decisions = replace(self.decisions, overrides=refresh.overrides)
             clock.lap("compare")
-            writer = Writer(refresh.steps, run, self._reusable_files(refresh))
+            writer = Writer(refresh.steps, run, self._reusable_files(refresh), given.is_offered)
             summary = merge_summaries(workers, refresh.last_step(writer.task).rows[SUMMARIES], writer.survey)
             clock.lap("write")
 
-        other_files, edits = loaded.counts.get("other_files", 0), self.decisions.overrides.by_editors()
+        other_files, edits = loaded.counts.get("other_files", 0), self.decisions.overrides.of(*writer.counted_actions)
         counts = record_counts(summary.counts + Counter(compared.counts), other_files, len(edits))
         run.record.update(
             counts=counts | plan.notable_counts() | {"forgotten": len(self.decisions.forgotten)},
@@ -88,7 +89,7 @@ class StageRun:
             recent = Recent.after(self.previous.record, self.job.run) if self.previous else None
             health = self._health(given, counts, summary, compared)
             run.record["recent"] = check_health(health, recent, self.job.run)._asdict()
-        return Page.of(self.stage.display, run, summary, edits)
+        return Page.of(self.stage.display, run, summary, self.decisions.log)
 
     def _workers(self, given: Input) -> Workers:
         was_small = self.previous is None or self.previous.record["counts"]["rows"] <= SMALL_ROWS
@@ -166,7 +167,8 @@ class StageRun:
             "input": given.url,
             "input_kind": given.kind,
             "previous": self.previous.name if self.previous else None,
-            "overrides": self.decisions.location,
+            "overrides": next(chain(*self.decisions.locations), None),
+            "home": fingerprint(self.output.night_folder or self.output.url),
             "protocols": list(given.protocols),
             "carry": list(given.carry),
             "settings": asdict(self.stage.settings) | asdict(self.job.source) | asdict(self.job.run),

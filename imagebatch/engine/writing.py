@@ -12,15 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imagebatch.arrow import among, conform, run_starts, same, with_columns
+from imagebatch.arrow import among, conform, positions, run_starts, same, with_columns
 from imagebatch.engine.steps import Assembled, Steps
 from imagebatch.engine.workers import Made, Parcel, Read, Routed, Rows, Workers
 from imagebatch.errors import NOT_FAILURES, Status
-from imagebatch.manifest.changes import changes
+from imagebatch.manifest.changes import OLD, changes
 from imagebatch.manifest.columns import REUSED
+from imagebatch.manifest.edits import OF_EDITORS
+from imagebatch.manifest.framing import Action
 from imagebatch.outputs.parts import StoredTable, parquet_bytes, part_url
 from imagebatch.outputs.runs import Run
-from imagebatch.report.survey import Summary, Survey, count, value_counts
+from imagebatch.report.survey import EXAMPLES, TO_DRAW, Summary, Survey, count, first_of_each, value_counts
 
 SUMMARIES = "summaries"
 SUMMARIES_A_TASK = 64
@@ -32,6 +34,12 @@ class Writer:
     steps: Steps
     run: Run
     last: StoredTable | None  # the last manifest, if its files can serve as they are
+    follows_a_choice: bool = False
+
+    @property
+    def counted_actions(self) -> tuple[Action, ...]:
+        """The edits that should match a row. After an earlier stage's choice, a ban that has worked matches none."""
+        return (Action.BOX, Action.FOCUS) if self.follows_a_choice else OF_EDITORS
 
     @property
     def survey(self) -> Survey:
@@ -59,7 +67,9 @@ class Writer:
         for folder, table in tables.items():
             if len(table) or bucket == 0:  # readers need one file to learn the columns from
                 storage.write(part_url(folder, bucket), parquet_bytes(table))
-        yield _parcel(bucket, self.survey.of(counts, rows, changed))
+        yield _parcel(
+            bucket, self.survey.of(counts, rows, _pictured(changed, stored, made.previous, stage.columns.keys))
+        )
 
     def _counts(self, rows: pa.Table, made: Assembled) -> Counter[Any]:
         """Those that go into the run's record have a name, and those for the guards a pair of names."""
@@ -72,7 +82,7 @@ class Writer:
             rows_reused=count(rows[REUSED.name]),
             rows_computed=count(pc.invert(rows[REUSED.name])),
         )
-        counts["overrides", "matched"] = self.steps.overrides.count_matched(made.rows, scope)
+        counts["overrides", "matched"] = self.steps.overrides.count_matched(made.rows, scope, self.counted_actions)
 
         old_ids, new_ids = (_photo_ids(table) for table in (made.previous, made.rows))
         counts["photos", "before"] = len(old_ids) + int(run_starts(made.settled["image_id"]).sum())
@@ -86,6 +96,16 @@ class Writer:
         keys = self.steps.stage.columns.keys[1:]
         kinds = rows.select(keys).group_by(keys).aggregate([]).to_pylist()
         return Counter((prefix, " as ".join(filter(None, kind.values()))) for kind in kinds)
+
+
+def _pictured(changed: pa.Table, new: pa.Table, old: pa.Table, keys: tuple[str, ...]) -> pa.Table:
+    """Some examples of each kind of change, with what it takes to draw them as they are and as they were."""
+    examples = first_of_each(changed, "change", EXAMPLES)
+    for prefix, rows in (("", new), (OLD, old)):
+        rows = rows.filter(among(rows["image_id"], examples["image_id"]))
+        found = rows.select(TO_DRAW).take(positions(examples, rows, keys))
+        examples = with_columns(examples, {prefix + name: found[name] for name in TO_DRAW})
+    return examples
 
 
 def _photo_ids(rows: pa.Table) -> pa.Array:

@@ -18,6 +18,7 @@ from imagebatch.manifest.framing import Action
 from imagebatch.words import spellings
 
 TABLE_COLUMNS = ("image_id", "action", "tag", "size", "x", "y", "w", "h", "version")  # as editors see them
+DOWNLOAD_COLUMNS = (*TABLE_COLUMNS, "edited_at", "removed")
 EDITS = pa.schema(
     [
         ("image_id", pa.string()),
@@ -31,6 +32,7 @@ EDITS = pa.schema(
 TIES = pa.schema([("key", pa.string()), ("picture", pa.string())])
 
 
+OF_EDITORS = (Action.BOX, Action.FOCUS, Action.PIN, Action.BAN)
 SCOPE_COLUMNS = {Action.BOX: "size", Action.PIN: "tag", Action.BAN: "tag"}
 
 
@@ -101,9 +103,6 @@ class Overrides:
     def of(self, *actions: Action) -> pa.Table:
         return self.edits.filter(among(self.edits["action"], actions))
 
-    def by_editors(self) -> pa.Table:
-        return self.edits.filter(pc.field("action") != Action.FORGET.value)
-
     def untied(self) -> pa.Table:
         return self.edits.filter(~among(self.edits["key"], self.ties["key"]))
 
@@ -140,9 +139,9 @@ class Overrides:
             framing=near._framing(image_ids, sizes),
         )
 
-    def count_matched(self, rows: pa.Table, scope: str) -> int:
-        """The editors' rows that name one of these: its photo and, if they have this kind of scope, that too."""
-        edits = self.by_editors()
+    def count_matched(self, rows: pa.Table, scope: str, actions: Collection[Action]) -> int:
+        """The edits of these kinds that name a row: its photo and, if they have this kind of scope, that too."""
+        edits = self.of(*actions)
         if not len(edits):
             return 0
         edits = edits.filter(among(edits["image_id"], rows["image_id"]))

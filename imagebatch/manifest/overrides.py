@@ -1,31 +1,54 @@
-"""Reading an editor's overrides table."""
+"""Reading editors' tables of overrides."""
 
 import re
+from datetime import UTC, datetime
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imagebatch.arrow import Column, among, conform, joined, mask, same
+from imagebatch.arrow import Column, among, mask, only_where, same, stacked, with_columns
 from imagebatch.cells import number, texts
 from imagebatch.errors import BadInput
 from imagebatch.limits import MAX_OVERRIDES
-from imagebatch.manifest.edits import EDITS, TABLE_COLUMNS, Overrides, edits_table
+from imagebatch.manifest.edit_log import LOG, in_force, latest
+from imagebatch.manifest.edits import DOWNLOAD_COLUMNS, EDITS, Overrides, edits_table
 from imagebatch.manifest.framing import Action
 from imagebatch.storage.rows import plain_name
 from imagebatch.storage.store import Storage
 from imagebatch.storage.tables import read_batches
-from imagebatch.storage.urls import absolute
+from imagebatch.storage.urls import absolute, extension, name_of
 from imagebatch.words import spellings
 
 _NUMBERS = {Action.BOX: "xywh", Action.FOCUS: "xy", Action.PIN: "", Action.BAN: ""}
-_CELLS = pa.schema([(name, pa.string()) for name in (*TABLE_COLUMNS, "id")])
+_CELLS = pa.schema([(name, pa.string()) for name in (*DOWNLOAD_COLUMNS, "id", "notes")])
+_TABLE_ENDINGS = ("csv", "tsv", "parquet", "jsonl")
+_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
+
+
+class Given(NamedTuple):
+    log: pa.Table  # of `LOG`
+    has_whole_table: bool
 
 
 def read_overrides(location: str, storage: Storage | None = None) -> Overrides:
-    """Of two rows for the same thing, the later one holds."""
-    url = absolute(location)
-    cells = _read_cells(storage or Storage(), url)
+    """The edits of a table, or of a folder of them. Of two rows for the same thing, the later one holds."""
+    return Overrides(in_force(latest(read_edits(storage or Storage(), absolute(location)).log)))
+
+
+def read_edits(storage: Storage, url: str) -> Given:
+    if not (found := storage.find(url)):
+        raise BadInput(f"there is no overrides table at {url}; to run without one, pass --overrides none")
+    entries = sorted(storage.scan(url)) if found.is_folder else [found]
+    is_table = (extension(entry.url) in _TABLE_ENDINGS and name_of(entry.url)[0] not in "._~" for entry in entries)
+    files = [_read_file(storage, entry.url) for entry in (compress(entries, is_table) if found.is_folder else entries)]
+    return Given(stacked((file.log for file in files), LOG), any(file.has_whole_table for file in files))
+
+
+def _read_file(storage: Storage, url: str) -> Given:
+    cells, has_times = _read_cells(storage, url)
     image_ids, actions = pc.coalesce(cells["image_id"], cells["id"]), pc.utf8_lower(cells["action"])
     for row in np.flatnonzero(mask(image_ids.is_null()) | ~among(actions, _NUMBERS))[:1]:
         cause = f"it needs an image_id, and an action of {', '.join(_NUMBERS)}, not {actions[row].as_py() or ''!r}"
@@ -34,31 +57,53 @@ def read_overrides(location: str, storage: Storage | None = None) -> Overrides:
     sizes = pc.replace_substring_regex(cells["size"], r"\s*[X×x]\s*", "x")
     scopes = pc.if_else(same(actions, Action.BOX.value), sizes, spellings(cells["tag"]))
     scopes = pc.if_else(same(actions, Action.FOCUS.value), "", scopes).fill_null("")
-    edits = edits_table(image_ids, actions, scopes, _numbers(cells, actions, scopes, url), cells["version"])
-
-    subjects = joined(image_ids, actions, scopes)
-    if pc.count_distinct(subjects).as_py() < len(edits):
-        numbered = pa.table({"subject": subjects, "row": np.arange(len(edits))})
-        edits = edits.take(np.sort(numbered.group_by("subject").aggregate([("row", "max")])["row_max"].to_numpy()))
-    return Overrides(edits)
+    removed = _removals(cells, url)
+    numbers = _numbers(cells, only_where(~removed, actions), scopes, url)
+    edits, times = edits_table(image_ids, actions, scopes, numbers, cells["version"]), _times(cells, url)
+    more = {"edited_at": times, "is_timed": times.is_valid(), "removed": removed, "notes": cells["notes"]}
+    return Given(with_columns(edits, more), not has_times or times.null_count > 0)
 
 
-def _read_cells(storage: Storage, url: str) -> pa.Table:
-    """The table's columns under our names, as text."""
-    if not (found := storage.find(url)) or found.is_folder:
-        raise BadInput(f"there is no overrides table at {url}; to run without one, pass --overrides none")
-    names, batches = read_batches(storage, url, _CELLS.names)
-    ours = {plain_name(name): name for name in names if plain_name(name) in _CELLS.names}
+def _read_cells(storage: Storage, url: str) -> tuple[pa.Table, bool]:
+    """The table's columns under our names, as text, and whether it has one of times."""
+    names, batches = read_batches(storage, url, (*DOWNLOAD_COLUMNS, "id"))
+    ours = {plain_name(name): name for name in names if plain_name(name) in (*DOWNLOAD_COLUMNS, "id")}
     if "action" not in ours or not ours.keys() & {"image_id", "id"}:
         raise BadInput(f"{url} needs the columns image_id and action; it has {', '.join(names)}")
-    tables, rows = [_CELLS.empty_table()], 0
+    tables, rows = [], 0
     for batch in batches:
         if (rows := rows + len(batch)) > MAX_OVERRIDES:
             raise BadInput(f"{url} has over {MAX_OVERRIDES:,} rows")
-        tables.append(
-            conform(pa.table({name: _unguarded(texts(batch[theirs])) for name, theirs in ours.items()}), _CELLS)
-        )
-    return pa.concat_tables(tables).combine_chunks()
+        cells = {name: _unguarded(texts(batch[theirs])) for name, theirs in ours.items()}
+        tables.append(pa.table(cells | _notes(batch, [name for name in names if name not in ours.values()])))
+    return stacked(tables, _CELLS).combine_chunks(), "edited_at" in ours
+
+
+def _notes(batch: pa.RecordBatch, names: list[str]) -> dict[str, Column]:
+    """The editor's own columns, as one text to show beside the edit."""
+    plain = [
+        name for name in names if not pa.types.is_nested(batch[name].type) and not pa.types.is_binary(batch[name].type)
+    ]
+    named = [pc.binary_join_element_wise(f"{name}: ", texts(batch[name]), "; ", "").fill_null("") for name in plain]
+    return {"notes": pc.utf8_rtrim(pc.binary_join_element_wise(*named, ""), "; ")} if named else {}
+
+
+def _removals(cells: pa.Table, url: str) -> np.ndarray:
+    answers = pc.utf8_lower(cells["removed"])
+    for row in np.flatnonzero(mask(answers.is_valid()) & ~among(answers, (*_YES, *_NO)))[:1]:
+        raise BadInput(f"{url}, entry {row + 1}: removed must be true, false or blank, not {answers[row].as_py()!r}")
+    return among(answers, _YES)
+
+
+def _times(cells: pa.Table, url: str) -> Column:
+    """In milliseconds. One with no zone is in UTC, as the report writes it."""
+    typed = pc.unique(cells["edited_at"]).drop_null()
+    try:
+        moments = [datetime.fromisoformat(text) for text in typed.to_pylist()]
+    except ValueError as error:
+        raise BadInput(f"{url}: edited_at must be a time such as 2027-01-31T12:00:00Z ({error})") from None
+    milliseconds = [round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000) for moment in moments]
+    return pa.array(milliseconds, pa.int64()).take(pc.index_in(cells["edited_at"], typed))
 
 
 def _unguarded(cells: Column) -> Column:

@@ -1,87 +1,113 @@
 """What people decided. It lives beside the runs, so that no rollback or pruning loses it."""
 
 import json
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from imagebatch import arrow
 from imagebatch.errors import BadInput
+from imagebatch.manifest.edit_log import LOG, in_force, merged
 from imagebatch.manifest.edits import EDITS, TIES, Overrides, takedowns_table
-from imagebatch.manifest.overrides import read_overrides
+from imagebatch.manifest.overrides import read_edits
 from imagebatch.outputs import removal
 from imagebatch.outputs.runs import Output, Run, read_json
 from imagebatch.storage import names
 from imagebatch.storage.urls import absolute, resolve
 
 NO_OVERRIDES = "none"
-_LOCATION = b"overrides"
-_STORED = pa.schema([*EDITS, TIES.field("picture")])  # the editors' rows, which have no picture, and then the ties
+_LOCATIONS = b"locations"
+_STORED = pa.schema([*LOG, TIES.field("picture")])  # the log's rows, which have no picture, and then the ties
+
+
+class Locations(NamedTuple):
+    """Where edits are read from each night."""
+
+    tables: list[str]  # whole ones, which must stay there
+    downloads: list[str]  # which may go, once they have been read
+
+
+class _Stored(NamedTuple):
+    locations: Locations
+    log: pa.Table | None  # format 1 kept none
+    ties: pa.Table
 
 
 @dataclass(frozen=True)
 class Decisions:
-    location: str | None  # of the editors' table
+    locations: Locations
+    log: pa.Table
     forgotten: tuple[str, ...]
-    overrides: Overrides  # the editors' rows, and a takedown for each forgotten id
+    overrides: Overrides  # the edits in force, and a takedown for each forgotten id
 
     @classmethod
     def stored(cls, output: Output, needs_edits: bool = True) -> "Decisions":
-        """As the last run was given them. Format 1 stored no edits, so there the editors' table is read."""
-        location, edits, ties = _read(output)
-        if edits is None and location:
+        """As the last run was given them. For format 1, the editors' table is read."""
+        locations, log, ties = _read(output)
+        if log is None:
             try:
-                edits = read_overrides(location, output.storage).edits
+                return cls.tonight(output, ())
             except BadInput:
-                if needs_edits and output.storage.find(location):
+                if needs_edits and all(map(output.storage.find, locations.tables)):
                     raise
-        return cls._of(output, location, edits, ties)
+        return cls._of(output, locations, LOG.empty_table() if log is None else log, ties)
 
     @classmethod
-    def tonight(cls, output: Output, setting: str) -> "Decisions":
-        """With the editors' table read anew. A command that leaves the setting out must not undo a ban."""
-        location, _, ties = _read(output)
-        if setting:
-            location = None if setting == NO_OVERRIDES else absolute(setting)
-        return cls._of(output, location, read_overrides(location, output.storage).edits if location else None, ties)
+    def tonight(cls, output: Output, setting: Sequence[str]) -> "Decisions":
+        """With the editors' tables read anew. A command that leaves the setting out must not undo a ban."""
+        storage, (known, log, ties) = output.storage, _read(output)
+        if NO_OVERRIDES in setting:
+            known, log = Locations([], []), None
+        read = {
+            url: read_edits(storage, url)
+            for url in (absolute(name) for name in setting if name not in ("", NO_OVERRIDES))
+        }
+        if not any(given.has_whole_table for given in read.values()):  # or it replaces the ones before
+            required = [url for url in known.tables if not read or storage.find(url)]
+            remembered = [*required, *(url for url in known.downloads if not read and storage.find(url))]
+            read = {url: read.get(url) or read_edits(storage, url) for url in [*remembered, *read]}
+        tables = [url for url, given in read.items() if given.has_whole_table]
+        given = arrow.stacked((given.log for given in read.values()), LOG)
+        log = merged(log, given, has_whole_table=bool(tables), now=round(time.time() * 1000))
+        return cls._of(output, Locations(tables, [url for url in read if url not in tables]), log, ties)
 
     @classmethod
-    def _of(cls, output: Output, location: str | None, edits: pa.Table | None, ties: pa.Table) -> "Decisions":
+    def _of(cls, output: Output, locations: Locations, log: pa.Table, ties: pa.Table) -> "Decisions":
         forgotten = read_json(output.storage, output.path(names.FORGOTTEN)) or []
         if not (isinstance(forgotten, list) and all(isinstance(image_id, str) for image_id in forgotten)):
             raise BadInput(f"{output.path(names.FORGOTTEN)} must be a list of ids, each in quotes")
-        every_edit = arrow.stacked([*([] if edits is None else [edits]), takedowns_table(forgotten)], EDITS)
-        return cls(location, tuple(forgotten), Overrides(every_edit).with_ties(ties))
+        every_edit = arrow.stacked([in_force(log), takedowns_table(forgotten)], EDITS)
+        return cls(locations, log, tuple(forgotten), Overrides(every_edit).with_ties(ties))
 
     def with_ties(self, ties: pa.Table) -> "Decisions":
         return replace(self, overrides=self.overrides.with_ties(ties))
 
     def with_forgotten(self, image_ids: Collection[str]) -> "Decisions":
         new = sorted(set(image_ids) - set(self.forgotten))
-        edits = arrow.stacked([self.overrides.edits, takedowns_table(new)], EDITS)
-        return Decisions(self.location, tuple(sorted([*self.forgotten, *new])), Overrides(edits, self.overrides.ties))
+        overrides = Overrides(arrow.stacked([self.overrides.edits, takedowns_table(new)], EDITS), self.overrides.ties)
+        return replace(self, forgotten=tuple(sorted([*self.forgotten, *new])), overrides=overrides)
 
     def save(self, output: Output) -> None:
-        home = output.night_folder or output.url
-        location = self.location or ""
-        if location.startswith(f"{home}/"):  # so that it moves with the output
-            location = ("" if home == output.url else "../") + location.removeprefix(f"{home}/")
-        table = arrow.stacked([self.overrides.by_editors(), self.overrides.ties], _STORED)
-        data = arrow.to_bytes(table.replace_schema_metadata({_LOCATION: location}), "zstd")
-        removal.replace(output.storage, output.path(names.DECISIONS), data)
+        locations = json.dumps([[output.portable(url) for url in urls] for urls in self.locations])
+        table = arrow.stacked([self.log, self.overrides.ties], _STORED).replace_schema_metadata({_LOCATIONS: locations})
+        removal.replace(output.storage, output.path(names.DECISIONS), arrow.to_bytes(table, "zstd"))
 
     def save_forgotten(self, output: Output) -> None:
         removal.replace(output.storage, output.path(names.FORGOTTEN), json.dumps(self.forgotten, indent=0).encode())
 
 
-def _read(output: Output) -> tuple[str | None, pa.Table | None, pa.Table]:
-    """The location of the editors' table, its rows if they were stored, and the ties."""
+def _read(output: Output) -> _Stored:
     url = output.path(names.DECISIONS)
-    if not output.storage.find(url):  # format 1 kept the location in each run
+    if not output.storage.find(url):  # format 1 kept the table's location in each run
         newest = next(filter(None, (Run.load(output.storage, folder) for folder in output.run_folders()[::-1])), None)
-        return newest.record["overrides"] if newest else None, None, TIES.empty_table()
-    table = arrow.from_bytes(output.storage.read(url))
-    location, is_tie = table.schema.metadata[_LOCATION].decode(), arrow.mask(table["picture"].is_valid())
-    edits = arrow.conform(table.filter(~is_tie), EDITS)
-    return resolve(location, output.url) if location else None, edits, arrow.conform(table.filter(is_tie), TIES)
+        table = newest.record["overrides"] if newest else None
+        return _Stored(Locations([table] if table else [], []), None, TIES.empty_table())
+    rows = arrow.from_bytes(output.storage.read(url))
+    locations = ([resolve(url, output.url) for url in urls] for urls in json.loads(rows.schema.metadata[_LOCATIONS]))
+    is_tie = arrow.mask(rows["picture"].is_valid())
+    return _Stored(
+        Locations(*locations), arrow.conform(rows.filter(~is_tie), LOG), arrow.conform(rows.filter(is_tie), TIES)
+    )

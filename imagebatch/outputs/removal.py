@@ -28,6 +28,10 @@ def remove_report(storage: Storage, run_url: str) -> None:
     storage.remove(f"{run_url}/report.html")
 
 
+def remove_selections(storage: Storage, run_url: str) -> None:
+    _remove_named(storage, [entry.url for entry in storage.scan(run_url)], names.SELECTION)
+
+
 def remove_made_files(storage: Storage, urls: Iterable[str]) -> None:
     _remove_named(storage, urls, names.is_made_file)
 

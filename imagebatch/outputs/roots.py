@@ -57,7 +57,7 @@ class Roots:
     def claim(self, url: str, take_over: bool = False) -> None:
         """Take a root for this output alone, since pruning deletes what our runs do not refer to."""
         known = next((root for root in self.roots if is_same_folder(self.url_of(root), url)), None)
-        root = replace(known, location=self._relative(url)) if known else Root(self._relative(url))
+        root = replace(known, location=self.output.portable(url)) if known else Root(self.output.portable(url))
         if not self.storage.find(marker := f"{url}/{names.MARKER}"):
             self.storage.write(marker, str(self.output.identity()).encode())
         ownership, owner = self._ownership(root), self._owner(url)
@@ -80,11 +80,6 @@ class Roots:
         return f"{url} belongs to another copy of this output" + (
             f", at {resolve(owner.location, url)}" if owner else ""
         )
-
-    def _relative(self, url: str) -> str:
-        home = self.output.night_folder or self.output.url
-        is_inside = f"{url}/".startswith(f"{home}/")
-        return posixpath.relpath(f"/{url}", f"/{self.output.url}") if is_inside else url
 
     def _owner(self, url: str) -> Owner | None:
         stored = read_json(self.storage, f"{url}/{names.OWNER}")
@@ -134,7 +129,7 @@ class Roots:
 
     def _from_format_1(self, url: str) -> Root:
         """Format 1 kept absolute locations. One that lay inside the output is found again by its last parts."""
-        if (location := self._relative(url)) != url:
+        if (location := self.output.portable(url)) != url:
             return Root(location, (url,))
         parts = url.split("/")
         for start in range(len(parts) - 1, 1, -1):

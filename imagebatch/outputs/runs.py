@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import uuid
 from dataclasses import dataclass
 from itertools import islice
@@ -99,6 +100,11 @@ class Output:
                 raise
             return None
         return folder if stages and name_of(self.url) in stages else None
+
+    def portable(self, url: str) -> str:
+        """A location to store: relative to the output if it moves with it, and otherwise as it is."""
+        is_inside = f"{url}/".startswith(f"{self.night_folder or self.url}/")
+        return posixpath.relpath(f"/{url}", f"/{self.url}") if is_inside else url
 
     def latest(self) -> Run | None:
         """The published run. A night's commit counts from the moment that it is written."""

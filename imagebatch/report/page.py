@@ -5,64 +5,108 @@ a finished page. Users' text is escaped, and so cannot forge them.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from imagebatch.arrow import among, mask
 from imagebatch.cells import Row
 from imagebatch.hashing import fingerprint
+from imagebatch.manifest.changes import OLD
 from imagebatch.manifest.columns import PICTURE
-from imagebatch.manifest.edits import TABLE_COLUMNS, Edit, records
+from imagebatch.manifest.edit_log import latest
+from imagebatch.manifest.edits import DOWNLOAD_COLUMNS, records
 from imagebatch.outputs.runs import Run
 from imagebatch.report.survey import EXAMPLES, Display, Summary
 
-MOST_EDITS = 5000  # a larger overrides table is not copied into the page
+HTML = "text/html; charset=utf-8"
+MOST_EDITS = 5000  # listed on a page, besides those of the photos that it shows
+
+
+class Applied(NamedTuple):
+    """An edit that the output has been given, or its removal."""
+
+    image_id: str
+    cells: list[str]
+    edited_at: int
+    removed: bool
+    notes: str | None
 
 
 @dataclass(frozen=True)
 class Page:
-    display: Display
     run: Run
+    packages: tuple[str, ...]  # that hold its templates
+    template: str
+    preview_side: int
     rows: list[Row]
-    failures: list[Row]
-    changes: list[Row]
-    edits: list[Edit] | None
+    edits: list[Applied]
+    edits_left_out: int = 0
+    headline: tuple[str, ...] = ()
+    failures: Sequence[Row] = ()
+    changes: Sequence[Row] = ()
+    links: Mapping[str, str] = field(default_factory=dict)  # to other pages, by name
 
     @classmethod
-    def of(cls, display: Display, run: Run, summary: Summary, edits: pa.Table) -> "Page":
-        kept = list(records(edits)) if len(edits) <= MOST_EDITS else None
-        carried = run.record["carry"]  # which the page does not show, and whose types Python may lack
-        shown, failures = (
-            table.drop_columns([n for n in carried if n in table.schema.names]).to_pylist()
-            for table in (summary.shown, summary.failures)
+    def of(cls, display: Display, run: Run, summary: Summary, log: pa.Table) -> "Page":
+        rows, failures = (page_rows(table, run) for table in (summary.shown, summary.failures))
+        packages, template = (display.package,), f"{run.stage}.html"
+        edits, left_out = listed_edits(log, rows)
+        changes = summary.changes.to_pylist()
+        return cls(
+            run, packages, template, display.preview_side, rows, edits, left_out, display.headline, failures, changes
         )
-        return cls(display, run, shown, failures, summary.changes.to_pylist(), kept)
 
     def pictured(self) -> Iterator[Row]:
-        return (row for row in self.rows if row["status"] == "ok")
+        """The rows whose photos must be read, unless an earlier page has them."""
+        changed = (row for row in self.changes if row["change"] == "changed")
+        return (row for row in chain(self.rows, changed) if row["status"] == "ok")
 
     def render(self, previews: Mapping[str, str]) -> str:
-        side = self.display.preview_side
-        pictures = {
-            key: (row["image_id"], previews[key])
-            for row in self.pictured()
-            if (key := preview_key(row, side)) in previews
-        }
-        context: dict[str, Any] = vars(self) | {"pictures": pictures, "counts": self.run.record["counts"]}
-        return _templates(self.display.package, side).get_template(f"{self.run.stage}.html").render(context)
+        before = (as_it_was(row) for row in self.changes if row["change"] == "changed")
+        keyed = {preview_key(row, self.preview_side): row["image_id"] for row in chain(self.pictured(), before)}
+        pictures = {key: (image_id, previews[key]) for key, image_id in keyed.items() if key in previews}
+        template = _templates(self.packages, self.preview_side).get_template(self.template)
+        return template.render(vars(self) | {"pictures": pictures, "counts": self.run.record["counts"]})
+
+
+def page_rows(table: pa.Table, run: Run) -> list[Row]:
+    """Without the carried columns, which no page shows, and whose types Python may lack."""
+    return table.drop_columns([name for name in run.record["carry"] if name in table.schema.names]).to_pylist()
+
+
+def listed_edits(log: pa.Table, rows: Sequence[Row]) -> tuple[list[Applied], int]:
+    """The edits of the rows' photos, the newest from downloads, and a small table's; and how many others there are."""
+    is_timed = mask(log["is_timed"])
+    if is_timed.any():
+        log = latest(log)
+        is_timed = mask(log["is_timed"])
+    is_listed = among(log["image_id"], {row["image_id"] for row in rows}) | (len(log) <= MOST_EDITS)
+    newest_last = np.argsort(np.where(is_timed, log["edited_at"].to_numpy(), -1))[-MOST_EDITS:]
+    is_listed[newest_last] |= is_timed[newest_last]
+    listed = log.filter(is_listed)
+    more = (listed[name].to_pylist() for name in ("edited_at", "removed", "notes"))
+    edits = [Applied(edit.image_id, edit.cells(), *rest) for edit, *rest in zip(records(listed), *more)]
+    return edits, len(log) - len(listed)
+
+
+def as_it_was(change: Row) -> Row:
+    return change | {name.removeprefix(OLD): value for name, value in change.items() if name.startswith(OLD)}
 
 
 @cache
-def _templates(package: str, preview_side: int) -> Any:
+def _templates(packages: tuple[str, ...], preview_side: int) -> Any:
     import jinja2
 
-    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, __package__)])
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (*packages, __package__)])
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    key_of = partial(preview_key, side=preview_side)
-    templates.globals |= {"mark": _mark, "preview_key": key_of, "examples": EXAMPLES, "columns": TABLE_COLUMNS}
+    templates.globals |= {"mark": _mark, "preview_key": partial(preview_key, side=preview_side), "as_it_was": as_it_was}
+    templates.globals |= {"examples": EXAMPLES, "columns": DOWNLOAD_COLUMNS}
     return templates
 
 
@@ -71,7 +115,7 @@ def _mark(image_id: str) -> str:
 
 
 def preview_key(row: Row, side: int) -> str:
-    return "p" + fingerprint(row[PICTURE] or (row["uri"], row["version"]), side)[:16]
+    return "p" + fingerprint(row.get(PICTURE) or (row["uri"], row["version"]), side)[:16]
 
 
 def embedded_previews(html: str) -> dict[str, str]:

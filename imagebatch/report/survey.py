@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 
 from imagebatch.arrow import among, run_starts
 from imagebatch.errors import NOT_FAILURES
+from imagebatch.manifest.columns import PICTURE
 
 EXAMPLES = 20  # of each failure, and of each kind of change
+TO_DRAW = ["uri", "version", PICTURE, "photo_width", "photo_height", "status"]
 
 
 @dataclass(frozen=True)

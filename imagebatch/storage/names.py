@@ -17,7 +17,8 @@ OWN_FILES = (LATEST, ROOTS, FORGOTTEN, DECISIONS)
 RUNS, JOURNAL, INDEX, LEASES, FILES, TRIAL = "runs", "journal", "index", "leases", "files", "sample"
 
 RUN = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
-RUN_FILE = re.compile(r"run\.json|report\.html|part-\d{5,}\.parquet")
+SELECTION = re.compile(r"report-[0-9a-f]{8}\.html")  # a page of some tags or photos, made on request
+RUN_FILE = re.compile(rf"run\.json|report\.html|{SELECTION.pattern}|part-\d{{5,}}\.parquet")
 JOURNAL_ENTRY = re.compile(
     rf"(?P<run>{RUN.pattern})_(?P<task>\d+)_(?P<photos>\d+)_[0-9a-f]{{8}}\.(?P<ending>parquet|done)"
 )

@@ -18,7 +18,7 @@ from imagebatch.outputs.publishing import hold
 from imagebatch.outputs.roots import Ownership, Roots
 from imagebatch.outputs.runs import MANIFEST, Output, Run
 from imagebatch.outputs.shard_index import index_files, read_index, traces_of
-from imagebatch.report.page import without_photos
+from imagebatch.report.page import HTML, without_photos
 from imagebatch.storage import names
 from imagebatch.storage.overlap import overlapped
 from imagebatch.storage.store import Storage
@@ -114,12 +114,14 @@ class _Takedown:
         return [entry.url for entry in left if entry]
 
     def _remove_unpublished(self, trail: Trail) -> None:
-        """Trials, runs that died and shard indexes can all be made again."""
+        """Trials, runs that died, pages made on request and shard indexes can all be made again."""
         complete, traces = {run.url for run in self.runs}, _name_traces(trail)
         for output in self.outputs:
             removal.clear_trial(self.storage, output.trial.url)
             for url in set(output.run_folders()) - complete:
                 removal.remove_run(self.storage, url)
+            for url in complete.intersection(output.run_folders()):
+                removal.remove_selections(self.storage, url)
             for url in index_files(output):
                 if any(traces & traces_of(photo) for photo in read_index(self.storage, url).photos):
                     removal.remove_shard_indexes(self.storage, [url])
@@ -173,7 +175,7 @@ def _scrub_report(storage: Storage, run: Run, trail: Trail) -> None:
     if storage.find(run.report):
         page = storage.read(run.report).decode()
         if (scrubbed := without_photos(page, trail.ids)) != page:
-            removal.replace(storage, run.report, scrubbed.encode(), "text/html; charset=utf-8")
+            removal.replace(storage, run.report, scrubbed.encode(), HTML)
 
 
 def _record(output: Output, decisions: Decisions, trail: Trail) -> None:

@@ -1,15 +1,16 @@
 """The report in a real browser, from the click to the next run's manifest."""
 
 import csv
+import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import crop
 import iconic
 from tests.support.pictures import small_photo
-from tests.support.runs import by_id
+from tests.support.runs import by_id, latest, manifest
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
@@ -19,7 +20,9 @@ HOSTILE = "=1+1,\"<img src=x onerror=alert(1)>'--><script>.jpg"
 @pytest.fixture
 def page():
     with sync_playwright() as playwright:
-        opened = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+        opened = (
+            playwright.chromium.launch(executable_path=CHROMIUM).new_context(offline=True, has_touch=True).new_page()
+        )
         trouble = []
         opened.on("pageerror", lambda error: trouble.append(error))
         opened.on("dialog", lambda dialog: trouble.append(dialog))
@@ -65,7 +68,7 @@ def test_an_editor_reframes_and_bans(page, job, tmp_path):
     assert after.loc["dragged.jpg", ["x", "method"]].tolist() == [0, "box"]
     assert after.loc["keyed.jpg", "w"] == before.loc["keyed.jpg", "w"] - 8
     assert after.loc["banned.jpg", "status"] == "banned"
-    assert page.get_by_role("status").inner_text() == "4 overrides"  # the next download keeps them
+    assert page.get_by_role("status").inner_text() == "0 edits to apply"
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -80,3 +83,102 @@ def test_an_editor_pins_a_pick(page, job, sample, tmp_path):
     page.get_by_role("button", name="pin <b>cat/stray-0.jpg").click()
     iconic.run_cluster(job(ranked.url, overrides=download(page, tmp_path / "overrides.csv")))
     assert by_id(tmp_path / "out").loc["<b>cat/stray-0.jpg", "is_iconic"]
+
+
+@pytest.fixture
+def night(command, sample, tmp_path):
+    """Runs a night on two tags, and gives the address of a stage's page."""
+    for tag in ("cat", "flower"):
+        shutil.copytree(sample / tag, tmp_path / "in" / tag)
+
+    def run(flags=""):
+        command(f"run --input in --output out --size 50x50 --size 80x20 --max-picks 1 {flags}")
+        return lambda stage: (latest(tmp_path / "out" / stage) / "report.html").as_uri()
+
+    return run
+
+
+def card_of(page, size, tag):
+    return page.locator(".card", has_text=f"{size} {tag}/")
+
+
+def test_edits_outlast_a_reload_and_add_up_across_pages_and_editors(page, night, tmp_path, capsys):
+    page.goto(night()("thumbnails"))
+    card_of(page, "50x50", "cat").locator(".box").press("-")
+    boxed = card_of(page, "50x50", "cat").get_attribute("data-id")
+    first = download(page, tmp_path / "first.csv")
+    page.reload()
+    assert page.locator(".card.edited").count() == 2
+    page.get_by_role("link", name="The iconic page").click()
+    page.go_back()
+    assert page.get_by_role("status").inner_text() == "1 edit to apply"
+
+    page.evaluate("localStorage.clear()")  # another editor, who knows nothing of the first
+    page.get_by_role("link", name="The iconic page").click()
+    page.get_by_role("searchbox").fill("FLOWER")
+    assert page.get_by_role("heading", name="cat").count() == 0
+    banned = page.locator(".tile.pick:visible").get_attribute("data-id")
+    page.get_by_role("button", name=f"ban {banned}").click()
+    night(f"--overrides {first}")
+    pages = night(f"--overrides {download(page, tmp_path / 'second.csv')}")
+    assert "match no row" not in capsys.readouterr().out
+    made = manifest("out/thumbnails")
+    assert made.query("method == 'box'")["image_id"].tolist() == [boxed] and banned not in set(made["image_id"])
+
+    page.goto(pages("thumbnails"))
+    page.get_by_role("button", name=f"Remove the ban of {banned}").click()
+    night(f"--overrides {download(page, tmp_path / 'third.csv')}")
+    night("--overrides second.csv")  # an old download undoes nothing
+    assert by_id("out/ranked").loc[banned, "status"] == "ok" and "box" in set(manifest("out/thumbnails")["method"])
+
+
+def test_a_finger_drags_a_box_and_a_cancelled_drag_leaves_no_edit(page, night):
+    page.goto(night()("thumbnails"))
+    box, touch = card_of(page, "80x20", "cat").locator(".box"), page.context.new_cdp_session(page)
+    box.scroll_into_view_if_needed()
+    top, scrolled = box.get_attribute("y"), page.evaluate("scrollY")
+    for ending, edits in (("touchCancel", "0 edits"), ("touchEnd", "1 edit")):
+        place = box.bounding_box()
+        x, y = place["x"] + place["width"] / 2, place["y"] + place["height"] / 2
+        for kind, moved in (("touchStart", 0), ("touchMove", 20), ("touchMove", 40)):
+            points = [{"x": x, "y": y + moved * (-1 if int(top) > 20 else 1)}]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        touch.send("Input.dispatchTouchEvent", {"type": ending, "touchPoints": []})
+        expect(page.get_by_role("status")).to_have_text(f"{edits} to apply")
+    assert box.get_attribute("y") != top and page.evaluate("scrollY") == scrolled
+
+
+def test_a_focal_point_is_set_and_outlasts_dropping_a_box(page, night, tmp_path):
+    page.goto(night()("thumbnails"))
+    card_of(page, "50x50", "cat").locator(".box").press("-")
+    wide = card_of(page, "80x20", "cat")
+    wide.get_by_role("button", name="Set focal point").click()
+    place = wide.locator(".source").bounding_box()
+    wide.locator(".source").tap(position={"x": place["width"] / 2, "y": place["height"] * 0.3})
+    page.goto(night(f"--overrides {download(page, tmp_path / 'a.csv')}")("thumbnails"))
+    assert manifest("out/thumbnails")["method"][:2].tolist() == ["box", "focus"]
+    assert page.locator("#changes figure .picture").count() == 4  # before and after, of both sizes
+
+    square = card_of(page, "50x50", "cat")
+    square.get_by_role("button", name="Drop this box").click()
+    square.get_by_role("button", name="Undo").click()
+    assert page.get_by_role("status").inner_text() == "0 edits to apply"
+    square.get_by_role("button", name="Drop this box").click()
+    night(f"--overrides {download(page, tmp_path / 'b.csv')}")
+    assert manifest("out/thumbnails")["method"][:2].tolist() == ["focus", "focus"]
+
+
+def test_a_page_for_one_tag(page, night, command, capsys):
+    night("--fit pad")
+    capsys.readouterr()
+    command("report --output out --tag Cat --id flower/stray-0.jpg")
+    path = capsys.readouterr().out.strip()
+    page.goto(f"file://{path}")
+    assert page.locator(".card").count() == 2 and page.get_by_text("Why it won").count() == 1
+    assert page.get_by_text("runner-up").count() >= 5 and page.get_by_text("truncated: ").count() == 1
+    assert page.locator('.tile[data-id^="flower"]').count() == 1
+    _, _, width, height = map(float, card_of(page, "80x20", "cat").locator(".ours").get_attribute("viewBox").split())
+    assert width / height == pytest.approx(4, rel=0.03)  # padded or not, it has the thumbnail's shape
+    command("report --output out --tag dog", 2)
+    command("forget --output out cat/01.jpg")
+    assert not os.path.exists(path)

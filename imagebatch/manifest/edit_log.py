@@ -1,0 +1,50 @@
+"""All the edits that an output has been given. They add up, and of two for the same thing the later holds.
+
+A whole table has no times, and replaces the whole table before it. A report's download has a time in each row, holds
+only its editor's own edits and removals, and adds to what is there.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imagebatch.arrow import conform, joined, mask, positions, stacked, with_columns
+from imagebatch.manifest.edits import EDITS
+
+LOG = pa.schema(
+    [
+        *EDITS,
+        ("edited_at", pa.int64()),  # in milliseconds; for a whole table's row, when it was first seen
+        ("is_timed", pa.bool_()),  # false for a whole table's row
+        ("removed", pa.bool_()),  # it takes an earlier edit back
+        ("notes", pa.string()),  # the editor's own columns
+    ]
+)
+
+
+def latest(log: pa.Table) -> pa.Table:
+    """For each id, action and scope, the row with the latest time, or of those the last. The order stays."""
+    subjects = joined(log["image_id"], log["action"], log["scope"])
+    if pc.count_distinct(subjects).as_py() == len(log):
+        return log
+    by_time = np.argsort(log["edited_at"].fill_null(0).to_numpy(), kind="stable")
+    numbered = pa.table({"subject": subjects.take(by_time), "nth": np.arange(len(log))})
+    return log.take(np.sort(by_time[numbered.group_by("subject").aggregate([("nth", "max")])["nth_max"].to_numpy()]))
+
+
+def in_force(log: pa.Table) -> pa.Table:
+    """The edits that hold, in the columns of `EDITS`."""
+    rows = latest(log) if pc.any(log["is_timed"]).as_py() else log
+    return conform(rows, EDITS).filter(~mask(rows["removed"]))
+
+
+def merged(stored: pa.Table | None, given: pa.Table, has_whole_table: bool, now: int) -> pa.Table:
+    """`stored` is None for an output with no log yet, where a whole table counts as older than any download."""
+    now, stored = (0, LOG.empty_table()) if stored is None else (now, stored)
+    was_timed, is_timed = mask(stored["is_timed"]), mask(given["is_timed"])
+    whole = stored.filter(~was_timed)
+    if has_whole_table:
+        rows = latest(given.filter(~is_timed))
+        first_seen = whole["edited_at"].take(positions(rows, whole, ["key"])).fill_null(now)
+        whole = with_columns(rows, {"edited_at": first_seen})
+    return stacked([whole, latest(stacked([stored.filter(was_timed), given.filter(is_timed)], LOG))], LOG)
