@@ -11,7 +11,7 @@ from imagebatch.errors import BadInput
 from imagebatch.settings import RunSettings, Settings, SourceSettings
 
 SOURCE = "a folder, a table, shards, picks or table:NAME, at any fsspec URL"
-OUTPUT = "the output folder, at any fsspec URL"
+OUTPUT = "the output folder: local, or on S3, GCS, Azure or HDFS"
 STYLE: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
 
 

@@ -87,7 +87,7 @@ class Analysis:
             row = self._place(request) | {PICTURE: photo.picture}
             if question.requests and request.done_picture != photo.picture:
                 result = self._saved(next(results), request, str(photo.picture))
-                row |= result | {"status": Status.OK, "recipe": request.recipe}
+                row |= result | {"status": Status.OK, "recipe": request.recipe, "bytes": len(question.data)}
             rows.append(row)
         return rows
 

@@ -20,6 +20,7 @@ from imagebatch.engine.refresh import Refresh, analysis_of
 from imagebatch.engine.shards import ShardOpener
 from imagebatch.engine.workers import Rows, Workers
 from imagebatch.engine.writing import SUMMARIES, Writer, merge_summaries, named_counts, record_counts
+from imagebatch.errors import BadInput
 from imagebatch.hashing import fingerprint
 from imagebatch.manifest.framing import Action
 from imagebatch.manifest.stage import Stage
@@ -77,6 +78,8 @@ class StageRun:
 
         other_files, edits = loaded.counts.get("other_files", 0), self.decisions.overrides.of(*writer.counted_actions)
         counts = record_counts(summary.counts + Counter(compared.counts), other_files, len(edits))
+        if counts["not_photos"] and not counts["photos"] and given.source and not self.previous:
+            raise BadInput(f"the source {given.url} holds no photos")
         run.record.update(
             counts=counts | plan.notable_counts() | {"forgotten": len(self.decisions.forgotten)},
             buckets=refresh.steps.buckets,

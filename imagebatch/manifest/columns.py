@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 PICTURE = "picture_hash"  # of the photo's bytes: `version` says when to read a photo, and this says which it is
+BYTES = pa.field("bytes", pa.int64())  # from the source or, where that does not say, from reading the photo
 REUSED = pa.field("reused", pa.bool_())  # counted, but not stored: a manifest does not depend on what came before
 OUTCOME = pa.schema(
     [
@@ -87,7 +88,7 @@ class ManifestColumns:
     def remembered(self) -> pa.Schema:
         """A result, with all that is needed to tell whether it still holds."""
         named = [(name, pa.string()) for name in (*self.result_keys, "uri", "version")]
-        return pa.schema([*named, *OUTCOME, *self.results])
+        return pa.schema([*named, BYTES, *OUTCOME, *self.results])
 
     @property
     def own(self) -> pa.Schema:

@@ -26,7 +26,7 @@ from imagebatch.arrow import (
     with_columns,
 )
 from imagebatch.errors import QUARANTINED, RETRIED, TIME_LIMIT, Status
-from imagebatch.manifest.columns import OUTCOME, PICTURE, REUSED, ManifestColumns
+from imagebatch.manifest.columns import BYTES, OUTCOME, PICTURE, REUSED, ManifestColumns
 from imagebatch.manifest.edits import Marks, Overrides
 from imagebatch.manifest.photos import KIND
 from imagebatch.manifest.stage import Stage
@@ -190,7 +190,7 @@ class Reuse:
                 "keys": rows.select(self.stage.columns.result_keys).to_struct_array(),
                 "uri": rows["uri"],
                 "version": rows["version"],
-                "size": column_or_nulls(rows, pa.field("bytes", pa.int64())),
+                "size": column_or_nulls(rows, BYTES),
                 "kind": column_or_nulls(rows, pa.field(KIND, pa.string())),
                 "recipe": self.recipes,
                 "is_missing": is_missing,
@@ -224,6 +224,7 @@ class Reuse:
         self._keep_earlier_outcomes(columns)
         columns[REUSED.name] = only_where(self.is_needed, pa.array(use_last | self.newer_holds & ~newer.is_tonights))
         is_good = same(columns["status"], Status.OK.value)
+        columns[BYTES.name] = pc.coalesce(column_or_nulls(self.rows, BYTES), only_where(is_good, columns[BYTES.name]))
         columns["version"] = pc.coalesce(self.rows["version"], only_where(is_good, columns[PICTURE]))
 
         rows, marks, kept = with_columns(self.rows, columns), self.marks, ~self.marks.forgotten
@@ -234,7 +235,7 @@ class Reuse:
 
     def _results(self, use_newer: np.ndarray, use_last: np.ndarray) -> dict[str, Column]:
         """Each row's outcome and results from one of the two sources, or null."""
-        schema = pa.schema([*OUTCOME, *self.stage.columns.results])
+        schema = pa.schema([BYTES, *OUTCOME, *self.stage.columns.results])
         both = pa.concat_tables([conform(side.results, schema) for side in (self.newer, self.last)])
         last_numbers = pc.add(self.last.numbers, len(self.newer.results))
         numbers = pc.coalesce(only_where(use_newer, self.newer.numbers), only_where(use_last, last_numbers))

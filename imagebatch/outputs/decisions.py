@@ -102,8 +102,7 @@ class Decisions:
 def _read(output: Output) -> _Stored:
     url = output.path(names.DECISIONS)
     if not output.storage.find(url):  # format 1 kept the table's location in each run
-        newest = next(filter(None, (Run.load(output.storage, folder) for folder in output.run_folders()[::-1])), None)
-        table = newest.record["overrides"] if newest else None
+        table = newest.record["overrides"] if (newest := output.newest()) else None
         return _Stored(Locations([table] if table else [], []), None, TIES.empty_table())
     rows = arrow.from_bytes(output.storage.read(url))
     locations = ([resolve(url, output.url) for url in urls] for urls in json.loads(rows.schema.metadata[_LOCATIONS]))

@@ -115,11 +115,20 @@ class Output:
         elif self.storage.find(self.path(names.LATEST)):
             folder = self.storage.read(self.path(names.LATEST)).decode(errors="replace").strip()
         else:
-            return None
+            return self._published_last()
         run = Run.load(self.storage, self.path(folder))
         if run is None:
             raise BadInput(f"{self.url}/LATEST names {folder!r}, which is not a complete run; see iconic rollback --to")
         return run
+
+    def _published_last(self) -> Run | None:
+        """HDFS replaces a file by deleting it first, so a run that died as it published may have left no LATEST."""
+        newest = self.newest()
+        return newest if newest and newest.record["previous"] else None
+
+    def newest(self) -> Run | None:
+        """The newest complete run, published or not."""
+        return next(filter(None, (Run.load(self.storage, url) for url in reversed(self.run_folders()))), None)
 
     def run_folders(self) -> list[str]:
         """Oldest first, complete or not."""

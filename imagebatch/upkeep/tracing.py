@@ -11,7 +11,7 @@ import pyarrow as pa
 from imagebatch.arrow import Column, among, column_or_nulls, conform, mask, positions
 from imagebatch.engine.workers import Made, Note, Parcel, Workers
 from imagebatch.manifest.changes import OLD
-from imagebatch.manifest.columns import PICTURE
+from imagebatch.manifest.columns import BYTES, PICTURE
 from imagebatch.manifest.edits import Overrides
 from imagebatch.manifest.framing import Action
 from imagebatch.outputs.runs import CHANGES
@@ -179,7 +179,7 @@ def _collect(workers: Workers, storage: Storage, files: Sequence[TableFile], is_
 
 
 def _has_size(sizes: list[int], file: TableFile, rows: pa.Table) -> np.ndarray:
-    lengths = column_or_nulls(rows, pa.field("bytes", pa.int64()))
+    lengths = column_or_nulls(rows, BYTES)
     return among(lengths, pa.array(sizes, pa.int64())) & mask(_texts(rows, PICTURE).is_null())
 
 

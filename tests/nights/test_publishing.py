@@ -193,3 +193,19 @@ def test_a_carried_column_may_change_its_type(photos, command):
         pd.read_csv("t.csv").to_parquet("t.parquet")
         command("run --input t.parquet --output out --carry price")
     assert set(manifest("out/thumbnails")["price"]) == {9.5} and record("out/ranked")["counts"]["rows_computed"] == 0
+
+
+def test_a_first_run_that_finds_no_photo_publishes_nothing(command):
+    write("photos/notes", "no picture")
+    command(NIGHT, 2)
+    assert not Path("out/LATEST").exists()
+
+
+def test_a_lost_latest_file_is_no_first_run(photos, command):
+    table(versions=1)
+    for _ in range(2):
+        command(night := "run --input t.csv --output out")
+    os.remove("out/thumbnails/LATEST")
+    command(night)
+    assert record("out/thumbnails")["counts"]["rows_computed"] == 0
+    assert all(row.bytes == os.path.getsize(row.uri) for row in manifest("out/thumbnails").itertuples())
