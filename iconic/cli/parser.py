@@ -11,7 +11,7 @@ from imagebatch.errors import BadInput
 from imagebatch.settings import RunSettings, Settings, SourceSettings
 
 SOURCE = "a folder, a table, shards, picks or table:NAME, at any fsspec URL"
-OUTPUT = "the output folder, at any fsspec URL"
+OUTPUT = "the output folder: local, or on S3, GCS, Azure or HDFS"
 STYLE: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
 
 
@@ -109,6 +109,16 @@ def _add_stages(commands: Commands) -> None:
         _on_spark(command, SOURCE)
     _on_spark(cluster, "the output of rank")
 
+    summary = "make a page on which to review and edit some tags or photos, with no Java"
+    report = commands.add("report", "report.report", summary=summary, example="--output out/ --tag cat --tag dog")
+    report.add_argument("--output", required=True, help=OUTPUT)
+    report.add_argument("--tag", action="append", default=[], help="a tag to show; repeat for more")
+    report.add_argument("--id", action="append", default=[], help="a photo to show; repeat for more")
+
+    summary = "print each tag's picks, with their URLs, as JSON lines"
+    covers = commands.add("covers", "covers.export", summary=summary, example="--output out/ > covers.jsonl")
+    covers.add_argument("--output", required=True, help="the output of run, or of thumbnails from picks")
+
 
 def _add_single_photos(commands: Commands) -> None:
     crop = commands.add(
@@ -118,7 +128,7 @@ def _add_single_photos(commands: Commands) -> None:
         example="a.jpg b.heic --size 256x256",
         settings=(CropSettings,),
     )
-    crop.add_argument("photos", nargs="+", metavar="PHOTO")
+    crop.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
     crop.add_argument("--output", default=".", metavar="DIR", help="where to write NAME-SIZE.jpg (default: here)")
     crop.add_argument("--json", action="store_true", help="print each box as a line of JSON")
     crop.add_argument("--boxes-only", action="store_true", help="print the JSON and write nothing")

@@ -15,7 +15,7 @@ from imagebatch.cells import texts
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
 from imagebatch.engine.workers import Rows
 from imagebatch.errors import BadInput, Status
-from imagebatch.manifest.columns import OUTCOME, PICTURE, CopyColumns, ManifestColumns
+from imagebatch.manifest.columns import OUTCOME, PICTURE, ChoiceColumns, CopyColumns, ManifestColumns
 from imagebatch.manifest.edits import Marks
 from imagebatch.manifest.stage import Needs, Size, Stage
 from imagebatch.storage.rows import PHOTO_SCHEMA
@@ -46,6 +46,7 @@ ICONIC = ManifestColumns(
     watched=("version", "is_iconic", "left_out"),
     copies=CopyColumns(original="copy_of", signature="signature", search=search_for_copies),
     offered="picks",
+    choice=ChoiceColumns(is_chosen="is_iconic", order="cluster"),
     when_banned={"left_out": Status.BANNED.value, "is_iconic": False, "cluster": None, "tag_recipe": None},
 )
 # What a tag's task gets of each photo. A row with no id says that the tag has such a stretch or, if it names none,
