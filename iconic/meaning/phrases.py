@@ -30,6 +30,7 @@ def _own_words(tag: str) -> list[str]:
 
 
 def _caption(phrase: str) -> str:
+    phrase = " ".join(phrase.split())  # a spreadsheet's no-break spaces would be other tokens
     article = "" if re.match(r"(?i)(an?|the) ", phrase) else "a "
     return f"a photo of {article}{phrase}."
 
@@ -52,7 +53,7 @@ def read_phrases(location: str, storage: Storage) -> Phrases:
         synonyms = tag_lists(None, batch[ours["synonyms"]]).to_pylist() if "synonyms" in ours else blank
         for tag, phrase, others in zip(tags, phrases, synonyms):
             if tag is not None:
-                by_tag[spelling(tag)] = (*([phrase.strip()] if phrase else _own_words(spelling(tag))), *(others or ()))
+                by_tag[spelling(tag)] = (*([phrase] if phrase else _own_words(spelling(tag))), *(others or ()))
             elif phrase or others:
                 raise BadInput(f"{url}: the row for {phrase or others[0]!r} has no tag")  # type: ignore[index]
     return Phrases(by_tag)
