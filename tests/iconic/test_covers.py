@@ -124,6 +124,7 @@ def test_every_photo_can_get_a_verdict_which_the_next_night_keeps(command, monke
     monkeypatch.delattr("iconic.stages.past_shortlist.judge_onlookers")
     command(f"{night} --judge-all")
     assert by_id("out/iconic").equals(rows)
+    command("report --output out --tag t-1")
 
 
 def test_evaluate_reports_covers_and_copies_by_category(command):
