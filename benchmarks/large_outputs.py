@@ -31,7 +31,7 @@ def write_table(folder: Path, paths: list[Path]) -> Path:
     folder.mkdir()
     columns = {"id": [f"real-{n}" for n in range(len(paths))], "path": list(map(str, paths))}
     pq.write_table(
-        pa.table(columns | {"tag": ["real"] * len(paths), "version": ["1"] * len(paths)}), folder / "real.parquet"
+        pa.table(columns | {"tag": ["real-0"] * len(paths), "version": ["1"] * len(paths)}), folder / "real.parquet"
     )
     return folder
 

@@ -23,7 +23,7 @@ CONNECT_CORES = 8  # a Connect server does not say how many it has
 # The JVM only moves references. Its optimising compiler would take more from the workers' cores than it gives back.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 NO_JAVA = (
-    "Spark needs Java, and every release works with 17: `sudo apt-get install openjdk-17-jre-headless` on Debian or Ubuntu, "
+    "Spark needs Java, best 17: `sudo apt-get install openjdk-17-jre-headless` on Debian or Ubuntu, "
     "`sudo dnf install java-17-openjdk-headless` on Fedora, `brew install --cask temurin@17` on macOS"
 )
 _FROM_A_WORKER = re.compile(r"imagebatch\.errors\.(BadInput|StorageFault): (.*?)(?: SQLSTATE: \w+)?$", re.MULTILINE)

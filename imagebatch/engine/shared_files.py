@@ -24,7 +24,7 @@ class SharedFile(NamedTuple):
 
 def share(spark: SparkSession, path: Path, name: str) -> SharedFile:
     """Each executor gets it once. Within a session, one name must always stand for the same bytes."""
-    if is_classic(spark) and spark.sparkContext.master.partition("[")[0] == "local":
+    if is_classic(spark) and str(spark.sparkContext.master).partition("[")[0] == "local":
         return SharedFile(path)
     link = _links() / name  # Spark goes by a file's own name
     if not link.is_symlink():

@@ -14,7 +14,7 @@ from imagebatch.manifest.edit_log import LOG, in_force, merged
 from imagebatch.manifest.edits import EDITS, TIES, Overrides, takedowns_table
 from imagebatch.manifest.overrides import read_edits
 from imagebatch.outputs import removal
-from imagebatch.outputs.runs import Output, Run, read_json
+from imagebatch.outputs.runs import Output, read_json
 from imagebatch.storage import names
 from imagebatch.storage.urls import absolute, resolve
 
