@@ -29,31 +29,21 @@ def choose_medoids(
     most: int,
     fills: bool = False,
 ) -> np.ndarray:
-    """The photos that best stand for the rest: as many as pay for themselves, up to `most`, and every pin.
+    """Every pin, then the photos that best stand for the rest: as many as pay for themselves, up to `most` in all.
 
-    With `fills`, further distinct photos make up the number.
+    With `fills`, further distinct photos make up the number. The search takes no notice of pins, so a pin displaces
+    another pick only where `most` leaves no room.
 
     `similarity` is (photos, photos) and symmetric. The other arrays are (photos,). A photo's `handicap` is added
     to the cost of every photo that it stands for. At least one photo must be marked in `may_be_pick`.
     """
     candidates = np.flatnonzero(may_be_pick)
-    pins = np.flatnonzero(pinned[candidates]).tolist()
-    most = max(min(most, len(candidates)), len(pins))
-    search = _Search(_distances(similarity), handicap, candidates, len(pins), most)
-
-    def completed(choice: list[int]) -> list[int]:
-        return search.filled(choice, most) if fills else choice
-
-    fresh = completed(search.best_that_keeps(pins))
-
-    unpinned_picks = np.flatnonzero((was_pick & ~pinned)[candidates]).tolist()
-    last_run = (pins + unpinned_picks)[:most]
-    if len(last_run) > len(pins):
-        good_enough = search.price(fresh) + WORTH_A_CHANGE
-        for steady in map(completed, (last_run, search.best_that_keeps(last_run))):
-            if search.price(steady) <= good_enough:
-                return candidates[steady]
-    return candidates[fresh]
+    search = _Search(_distances(similarity), handicap, candidates, min(most, len(candidates)), fills)
+    pins, last_picks = (np.flatnonzero(marked[candidates]).tolist() for marked in (pinned, was_pick))
+    # A pinned pick may have been chosen on its merits, or only for its pin.
+    on_merit = search.steadily_best([last_picks, [pick for pick in last_picks if pick not in pins]])
+    unpinned = [pick for pick in on_merit if pick not in pins]
+    return candidates[pins + unpinned[: max(most - len(pins), 0)]]
 
 
 def nearest_pick(similarity: np.ndarray, picks: np.ndarray) -> np.ndarray:
@@ -83,31 +73,42 @@ def _costs(distances: np.ndarray, handicap: np.ndarray, candidates: np.ndarray) 
 
 
 class _Search:
-    """Tries ever more medoids. A choice is a list of places in `candidates`, with the pins first."""
+    """Tries ever more medoids. A choice is a list of places in `candidates`."""
 
     def __init__(
-        self, distances: np.ndarray, handicap: np.ndarray, candidates: np.ndarray, pin_count: int, most: int
+        self, distances: np.ndarray, handicap: np.ndarray, candidates: np.ndarray, most: int, fills: bool
     ) -> None:
         self.distances = distances
         self.candidates = candidates
         self.handicap = handicap[candidates]
-        self.pin_count = pin_count
         self.costs = _costs(distances, handicap, candidates)
         self.photo_count = len(distances)
-        self.most = min(most, pin_count + self.photo_count // SMALLEST_CLUSTER)  # no larger choice is sound
+        self.most = most
+        self.fills = fills
 
-    def best_that_keeps(self, kept: list[int]) -> list[int]:
+    def steadily_best(self, earlier_choices: Sequence[list[int]]) -> list[int]:
+        """An earlier choice, as it is or added to, unless a fresh one is clearly better."""
+        fresh = self._completed(self._best_that_keeps([]))
+        good_enough = self.price(fresh) + WORTH_A_CHANGE
+        for earlier in dict.fromkeys(tuple(choice[: self.most]) for choice in earlier_choices if choice):
+            for steady in map(self._completed, (list(earlier), self._best_that_keeps(list(earlier)))):
+                if self.price(steady) <= good_enough:
+                    return steady
+        return fresh
+
+    def _best_that_keeps(self, kept: list[int]) -> list[int]:
         """The cheapest sound choice that starts with `kept`."""
         best = choice = kept or medoids.add_medoid(self.costs, [])
-        while len(choice) < self.most:
+        largest_sound_choice = min(self.most, self.photo_count // SMALLEST_CLUSTER)
+        while len(choice) < largest_sound_choice:
             choice = medoids.improve(self.costs, medoids.add_medoid(self.costs, choice), fixed=len(kept))
             if self._is_sound(choice) and self.price(choice) < self.price(best):
                 best = choice
         return best
 
-    def filled(self, choice: list[int], count: int) -> list[int]:
-        """`choice` and the candidates that add most to it, until there are `count` or none that is distinct."""
-        while len(choice) < count:
+    def _completed(self, choice: list[int]) -> list[int]:
+        """`choice` and, for a gallery, the candidates that add most to it, until it is full or none is distinct."""
+        while self.fills and len(choice) < self.most:
             to_nearest_pick = self.distances[np.ix_(self.candidates, self.candidates[choice])].min(1)
             distinct = np.setdiff1d(np.flatnonzero(to_nearest_pick >= CLOSEST_IN_A_GALLERY), choice)
             if not len(distinct):
@@ -123,11 +124,11 @@ class _Search:
         return total / self.photo_count + WORTH_A_PICK * len(choice)
 
     def _is_sound(self, choice: list[int]) -> bool:
-        """Whether each pick but the pins stands for enough photos, and differs from every other pick."""
+        """Whether each pick stands for enough photos, and differs from every other pick."""
         picks = self.candidates[choice]
         cluster_sizes = np.bincount(nearest_pick(-self.distances[picks], picks))
-        if cluster_sizes[self.pin_count :].min() < max(SMALLEST_CLUSTER, SMALLEST_SHARE * self.photo_count):
+        if cluster_sizes.min() < max(SMALLEST_CLUSTER, SMALLEST_SHARE * self.photo_count):
             return False
         between_picks = self.distances[np.ix_(picks, picks)]
         np.fill_diagonal(between_picks, np.inf)
-        return between_picks[self.pin_count :].min() >= CLOSEST_PICKS
+        return between_picks.min() >= CLOSEST_PICKS

@@ -116,6 +116,17 @@ def test_framing_eligibility_and_pins_decide_the_pick():
     assert 44 in choose_picks(replace(photos, pinned=marked(45, [44])), BANK).picks
 
 
+@pytest.mark.parametrize("pin", [3, 50, 84])
+def test_a_pin_joins_the_picks_and_displaces_none(pin):
+    photos = shortlist(40, 40, junk=5)
+    usual = choose_picks(photos, BANK).picks
+    pinned = replace(photos, pinned=marked(85, [pin]), was_pick=marked(85, usual))
+    first_night = choose_picks(pinned, BANK).picks
+    assert set(first_night) == {*usual, pin}
+    assert choose_picks(replace(pinned, was_pick=marked(85, first_night)), BANK).picks == first_night
+    assert choose_picks(replace(pinned, pinned=marked(85, usual[:1])), BANK).picks == usual
+
+
 def test_picks_stay_when_a_tag_barely_changes_and_a_new_sense_is_added():
     photos = shortlist(60, 40, 30)
     first = choose_picks(photos.take(np.arange(100)), BANK).picks
