@@ -73,13 +73,14 @@ def test_spellings_are_one_tag_for_overrides_too(command):
 
 
 def test_picks_made_under_the_typed_spellings_stay_and_trip_no_guard(command, monkeypatch):
-    table(12, tag=[word for word in ("Ash", "Elm", "Fir", "Oak", "Yew", "Box") for _ in range(2)])
-    write("o.csv", "image_id,action\n" + "".join(f"p{n},pin\n" for n in range(1, 12, 2)))
+    tags = [word for word in ("Ash", "Elm", "Fir", "Oak", "Yew", "Box") for _ in range(2)]
+    table(12, tag=tags, eligible=[False, True] * 6)
     with monkeypatch.context() as older_release:
         older_release.setattr("iconic.stages.ranked_rows.spellings", lambda tags: tags)
-        command(f"{NIGHT} --overrides o.csv")
+        command(NIGHT)
     monkeypatch.setattr("iconic.picking.senses.WORTH_A_CHANGE", 9)  # so that a pick which is remembered always stays
-    command(f"{NIGHT} --overrides none")
+    table(12, tag=tags)
+    command(NIGHT)
     assert manifest("out/iconic")["tag"][0] == "ash" and picks("out/iconic") == {f"p{n}" for n in range(1, 12, 2)}
 
 
