@@ -46,7 +46,7 @@ def start_up(folder: str, work: Path) -> None:
     (work / "empty.py").write_text(EMPTY_JOB)
     job = Path(__file__).parents[1] / "jobs" / "refresh_thumbnails.py"
     for name, launcher, command in (
-        ("iconic run", sys.executable, ["iconic", "run"]),
+        ("iconic run", sys.executable, ["iconic", "run", "--meaning", "off"]),
         ("spark-submit, thumbnails", "spark-submit", ["spark-submit", job]),
     ):
         ours = [

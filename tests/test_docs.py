@@ -32,7 +32,7 @@ def test_the_examples_run_and_every_column_is_described(spark, sample, tmp_path,
 
 
 @pytest.mark.parametrize(
-    "command", re.findall(r"(?:^|`)iconic (\w[\w-]* [^`#\n]*--(?:input|output) [^`#\n]*)", MANUAL, re.MULTILINE)
+    "command", re.findall(r"(?:^|`)iconic (\w[\w-]* [^`#\n]*--(?:input|output) [^`#>\n]*)", MANUAL, re.MULTILINE)
 )
 def test_commands_parse(command):
     assert build_parser().parse_known_args(shlex.split(command))[1] == []

@@ -86,6 +86,28 @@ def is_classic(spark: SparkSession) -> bool:
     return ".connect." not in type(spark).__module__
 
 
+def without_plan(frame: DataFrame) -> DataFrame:
+    """The same rows, whose history Spark SQL no longer sees, though Spark can still make a lost partition again.
+
+    Every query describes its whole plan, in which each cached step repeats those before it: a few stages in a row
+    would fill the driver's memory with that text. Spark Connect has no way to do this.
+    """
+    spark = frame.sparkSession
+    if not is_classic(spark):
+        return frame
+    return DataFrame(spark._jsparkSession.createDataFrame(frame._jdf.rdd(), frame._jdf.schema()), spark)
+
+
+def checkpointed(frame: DataFrame) -> DataFrame:
+    """On Spark Connect, the rows apart from their plan, which a classic session has dropped already."""
+    if is_classic(frame.sparkSession):
+        return frame
+    try:
+        return frame.localCheckpoint()
+    except NotImplementedError:  # before Spark 4
+        return frame
+
+
 def arrow_schema(frame: DataFrame) -> pa.Schema:
     return _to_arrow(frame.schema)
 

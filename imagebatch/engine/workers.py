@@ -164,7 +164,7 @@ class Workers:
 
     def to_frame(self, rows: Rows, schema: pa.Schema) -> "DataFrame":
         """The last step's rows as a DataFrame. They stay cached after the `with` block."""
-        from imagebatch.engine.session import spark_schemas
+        from imagebatch.engine.session import checkpointed, spark_schemas
 
         struct, exact = spark_schemas(schema)
 
@@ -176,7 +176,7 @@ class Workers:
         if not rows.frames:
             return self.session().createDataFrame([], struct)
         self._kept.pop()
-        return _union(rows.frames).mapInArrow(unpack, struct)  # type: ignore[arg-type]
+        return checkpointed(_union(rows.frames)).mapInArrow(unpack, struct)  # type: ignore[arg-type]
 
     def _addressed(self, groups: int, feeds: Mapping[str, Routed]) -> "DataFrame":
         """A partition for each group, with its parcels and an empty one, so that its task runs even with no rows."""
@@ -203,6 +203,8 @@ class Workers:
     def _finish(self, sent: "DataFrame") -> Done:
         from pyspark import StorageLevel
 
+        from imagebatch.engine.session import without_plan
+
         if self.is_small:
             return _gathered(_unpacked(row.name, row.body) for row in sent.collect())
         self._kept.append(sent := sent.persist(StorageLevel.DISK_ONLY))
@@ -213,7 +215,9 @@ class Workers:
                 notes.append(pickle.loads(row.note))
             else:
                 counts[row.name] += row.rows
-        rows = {name: Rows((), (sent.where(f"name = '{name}'"),), count) for name, count in counts.items()}
+        rows = {
+            name: Rows((), (without_plan(sent.where(f"name = '{name}'")),), count) for name, count in counts.items()
+        }
         return Done(defaultdict(Rows, rows), notes)
 
 

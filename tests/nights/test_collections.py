@@ -147,7 +147,7 @@ spark = builder.config("spark.sql.shuffle.partitions", 2).remote("local[2]").get
 iconic.run_rank(Job("cat", "r", spark))
 iconic.run_cluster(Job("r", "i", spark))
 crop.run_thumbnails(Job("i", "t", spark))
-print(type(spark).__module__, iconic.rank(read_source(spark, "cat")).count())
+print(type(spark).__module__, iconic.cluster(iconic.rank(read_source(spark, "cat"))).count())
 """
     done = run(sys.executable, "-c", script, cwd=tmp_path, env=ACTIVATED | {"SPARK_LOCAL_IP": "127.0.0.1"})
     assert done.stdout.split()[-2:] == ["pyspark.sql.connect.session", "14"]

@@ -70,7 +70,7 @@ def test_nights_and_upkeep_in_many_buckets_equal_those_in_one(spark_job, sample,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("imagebatch.manifest.buckets.BUCKET_BYTES", 6000)
         patch.setattr("iconic.stages.ranked_rows.ROWS_A_RANGE", 9)
-        patch.setattr("iconic.stages.clustered_rows.ENTRIES_WORTH_A_TASK", 9)
+        patch.setattr("iconic.stages.picking_steps.ENTRIES_WORTH_A_TASK", 9)
         patch.setattr("imagebatch.manifest.buckets.MOST_OVERFULL", 100)
         large = nights("large")
     with pytest.MonkeyPatch.context() as patch:
