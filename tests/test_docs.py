@@ -22,10 +22,11 @@ def test_the_examples_run_and_every_column_is_described(spark, sample, tmp_path,
     monkeypatch.chdir(tmp_path)
     for command in re.findall(r"^iconic ((?:run|crop|explain) [^#\n]*)", PAGES[ROOT / "README.md"], re.MULTILINE):
         assert main(shlex.split(command)) == 0
-    for example in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
-        exec(compile(example, "example", "exec"), {}) if "airflow" not in example else compile(
-            example, "example", "exec"
-        )
+    pages = "\n".join(text for page, text in PAGES.items() if page.name != "recipes.md")  # those have their own tests
+    for example in re.findall(r"```python\n(.*?)```", pages, re.DOTALL):
+        code = compile(example, "example", "exec")
+        if "airflow" not in example:
+            exec(code, {})
     for stage in ("ranked", "iconic", "thumbnails"):
         for name in [*manifest(tmp_path / "out" / stage).columns, *(set(Status))]:
             assert f"`{name}`" in PAGES[ROOT / "docs" / "manifests.md"]
