@@ -95,6 +95,7 @@ models: java ## rebuilds every shipped model from DATA; about four hours on one 
 bench: java ## us and the peers, on the full-size photos in PHOTOS
 	! command -v npm >/dev/null || npm install --silent --prefix build/sharp sharp
 	$(BIN)/python -m benchmarks.library $(PHOTOS)
+	$(BIN)/python -m benchmarks.folders $(PHOTOS)
 	$(BIN)/python -m benchmarks.interfaces $(PHOTOS)
 
 bench-scale: java
