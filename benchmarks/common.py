@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps
 
@@ -53,6 +54,17 @@ def varied(folder: str, count: int) -> list[bytes]:
     for number in range(count):
         x, y = number * 37 % 700, number * 101 % 525
         photos[number % len(photos)].crop((x, y, x + 500, y + 375)).save(buffer := io.BytesIO(), "JPEG", quality=90)
+        made.append(buffer.getvalue())
+    return made
+
+
+def mosaics(photos: Sequence[bytes], count: int) -> list[bytes]:
+    """Small photos of which none is a copy of another, however many there are: each has twelve tiles of others."""
+    random, made = np.random.default_rng(0), []
+    tiles = np.array([Image.open(io.BytesIO(photo)).resize((80, 80)) for photo in photos])
+    for _ in range(count):
+        pixels = np.hstack(list(np.hstack(list(tiles[random.integers(len(tiles), size=(3, 4))]))))
+        Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=90)
         made.append(buffer.getvalue())
     return made
 

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 import crop
 import iconic
 from benchmarks import slow_storage
-from benchmarks.common import SIZE_NAMES, ratio, seconds, varied, write_collection
+from benchmarks.common import SIZE_NAMES, mosaics, ratio, seconds, varied, write_collection
 from benchmarks.large_outputs import enlarge, write_table
 from benchmarks.memory import worker_megabytes
 from imagebatch import Job, RunSettings, Storage
@@ -135,7 +135,7 @@ def tags(bench: Bench) -> None:
 
 
 def shortlist(bench: Bench) -> None:
-    source = write_collection(bench.work / "in", varied(sys.argv[1], 10_500), 21_000, 21_000)
+    source = write_collection(bench.work / "in", mosaics(bench.photos, 10_500), 10_500, 10_500)
     ranked = iconic.run_rank(bench.job(source, "ranked"))
     run = iconic.run_cluster(bench.job(ranked.url, "picks"), iconic.ClusterSettings(shortlist=10_000))
     distinct = 10_000 - run.record["counts"].get("copies", 0)

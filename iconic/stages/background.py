@@ -16,7 +16,8 @@ from imagebatch.engine.comparison import Surroundings
 from imagebatch.engine.inputs import open_photos
 from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos
-from imagebatch.engine.workers import Parcel, Rows, Workers
+from imagebatch.engine.parcels import Parcel
+from imagebatch.engine.workers import Rows, Workers
 from imagebatch.errors import BadInput
 from imagebatch.manifest.buckets import text_hashes
 from imagebatch.manifest.photos import one_row_each

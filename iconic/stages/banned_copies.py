@@ -6,7 +6,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imagebatch.engine.workers import Made, Parcel, Rows, Workers
+from imagebatch.engine.parcels import Made, Parcel
+from imagebatch.engine.workers import Rows, Workers
 from imagebatch.errors import Status
 from imagebatch.manifest.columns import PICTURE
 from imagebatch.manifest.edits import TIES

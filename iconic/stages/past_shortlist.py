@@ -13,7 +13,7 @@ from iconic.picking.picks import NO_CLUSTER
 from iconic.stages.clustered_rows import PANEL, Picking
 from iconic.stages.tag_entries import JUNK, Entry, Verdict, each_tag, owner_numbers, stacked_cells
 from imagebatch.arrow import same
-from imagebatch.engine.workers import Made, Parcel
+from imagebatch.engine.parcels import Made, Parcel
 from imagebatch.hashing import fingerprint
 
 

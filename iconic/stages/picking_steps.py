@@ -17,8 +17,9 @@ from iconic.stages.tag_rows import TagClusterer
 from imagebatch.arrow import mask
 from imagebatch.engine.comparison import Compared, Surroundings
 from imagebatch.engine.guards import Loss
+from imagebatch.engine.parcels import Made
 from imagebatch.engine.refresh import MOST_TASKS
-from imagebatch.engine.workers import Done, Made, Read, Routed, Rows
+from imagebatch.engine.workers import Done, Read, Routed, Rows
 from imagebatch.manifest.buckets import by_hash
 from imagebatch.manifest.edits import TIES
 

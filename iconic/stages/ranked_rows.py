@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from imagebatch.arrow import conform, mask, run_starts, with_columns
 from imagebatch.engine.comparison import Compared, Comparison, Surroundings
-from imagebatch.engine.workers import Made, Note, Parcel, Read, Routed, Rows, Workers
+from imagebatch.engine.parcels import Made, Note, Parcel
+from imagebatch.engine.workers import Read, Routed, Rows, Workers
 from imagebatch.manifest.buckets import ROWS_WORTH_A_TASK, text_hashes
 from imagebatch.manifest.columns import BOX, ManifestColumns
 from imagebatch.manifest.edits import Marks

@@ -19,7 +19,7 @@ from iconic.stages.past_shortlist import panels
 from iconic.stages.tag_entries import JUNK, Entry, Verdict, each_tag, owner_numbers, stacked_cells
 from iconic.stages.tag_meaning import Examiner, Meaning
 from imagebatch.arrow import among, mask, same
-from imagebatch.engine.workers import Made, Note, Parcel
+from imagebatch.engine.parcels import Made, Note, Parcel
 from imagebatch.errors import Status
 from imagebatch.hashing import fingerprint
 from imagebatch.manifest.edits import TIES

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from imagebatch.arrow import among
 from imagebatch.cells import Row
+from imagebatch.engine.parcels import Made, Parcel
 from imagebatch.engine.sandbox import Answer, Question, analyse_all
-from imagebatch.engine.workers import Made, Parcel, Read
+from imagebatch.engine.workers import Read
 from imagebatch.errors import BadPhoto, Status
 from imagebatch.manifest.columns import PICTURE
 from imagebatch.manifest.reuse import AGE, ANALYSED, Request

@@ -10,10 +10,11 @@ from imagebatch.arrow import conform, narrowed
 from imagebatch.engine.comparison import Surroundings
 from imagebatch.engine.inputs import Loaded, open_photos
 from imagebatch.engine.listing import PHOTOS, Listing, list_frame, sort_out, with_versions
+from imagebatch.engine.parcels import Parcel
 from imagebatch.engine.refresh import Refresh
 from imagebatch.engine.session import arrow_schema, plain_errors, quoted
 from imagebatch.engine.steps import ROWS
-from imagebatch.engine.workers import Parcel, Rows, Workers
+from imagebatch.engine.workers import Rows, Workers
 from imagebatch.errors import BadInput
 from imagebatch.manifest.columns import REUSED
 from imagebatch.manifest.edits import Overrides

@@ -19,7 +19,8 @@ from imagebatch.engine.listing import (
     takes_versions_on_trust,
     with_versions,
 )
-from imagebatch.engine.workers import Feed, Made, Parcel, Routed, Rows, Workers
+from imagebatch.engine.parcels import Made, Parcel
+from imagebatch.engine.workers import Feed, Routed, Rows, Workers
 from imagebatch.errors import BadInput
 from imagebatch.manifest.buckets import by_hash
 from imagebatch.manifest.columns import CHOSEN_FOR, OUTCOME, PICTURE, ChoiceColumns

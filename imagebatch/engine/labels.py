@@ -16,9 +16,10 @@ from imagebatch.arrow import same
 from imagebatch.cells import texts
 from imagebatch.engine.job import Job
 from imagebatch.engine.listing import list_source
+from imagebatch.engine.parcels import Made, Note
 from imagebatch.engine.sandbox import Question, analyse_all
 from imagebatch.engine.session import plain_errors
-from imagebatch.engine.workers import Made, Note, Read, Routed, Rows, Workers
+from imagebatch.engine.workers import Read, Routed, Rows, Workers
 from imagebatch.errors import BadInput, BadPhoto, Status
 from imagebatch.limits import MAX_TRAINING_PHOTOS
 from imagebatch.manifest.buckets import by_hash

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from imagebatch.arrow import among, conform, same, with_columns
 from imagebatch.cells import Row
-from imagebatch.engine.workers import Done, Made, Note, Parcel, Read, Routed, Rows, Workers
+from imagebatch.engine.parcels import Made, Note, Parcel
+from imagebatch.engine.workers import Done, Read, Routed, Rows, Workers
 from imagebatch.errors import BadInput, BadPhoto, StorageFault
 from imagebatch.manifest.buckets import by_hash
 from imagebatch.manifest.photos import DELETED, KIND, latest_changes, one_row_each

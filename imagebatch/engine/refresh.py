@@ -15,8 +15,9 @@ from imagebatch.arrow import stacked, with_columns
 from imagebatch.engine.analysis import RESULTS, Analysis
 from imagebatch.engine.comparison import Compared, Surroundings
 from imagebatch.engine.inputs import FILES_A_TASK, Loaded, in_buckets
+from imagebatch.engine.parcels import Made, Parcel
 from imagebatch.engine.steps import ENTRIES, REQUESTS, TIED, TO_READ, TURN, Planned, Steps, places
-from imagebatch.engine.workers import Done, Feed, Made, Parcel, Read, Routed, Rows
+from imagebatch.engine.workers import Done, Feed, Read, Routed, Rows
 from imagebatch.manifest import ties
 from imagebatch.manifest.buckets import bucket_count, by_hash, text_hashes
 from imagebatch.manifest.columns import NOTHING

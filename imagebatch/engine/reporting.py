@@ -8,8 +8,9 @@ from functools import partial
 from typing import NamedTuple
 
 from imagebatch.engine.job import Job
+from imagebatch.engine.parcels import Note
 from imagebatch.engine.sandbox import Question, analyse_all
-from imagebatch.engine.workers import Note, Workers
+from imagebatch.engine.workers import Workers
 from imagebatch.manifest.columns import PICTURE
 from imagebatch.outputs.runs import Run
 from imagebatch.report.page import HTML, Page, embedded_previews, preview_key

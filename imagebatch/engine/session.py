@@ -66,6 +66,8 @@ def _is_not_from_py4j(record: logging.LogRecord) -> bool:
 
 def _defaults(given: Mapping[str, str], verbose: bool) -> dict[str, str]:
     defaults = {"spark.log.level": "INFO" if verbose else "OFF"} if verbose or _is_submitted() else {}
+    # A task holds this many cached batches of parcels as it writes or reads them. The usual 100 take 500 MB.
+    defaults["spark.serializer.objectStreamReset"] = "2"
     if given.get("spark.master", "local").partition("[")[0] == "local":
         defaults |= {
             "spark.driver.host": "127.0.0.1",

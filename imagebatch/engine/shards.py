@@ -11,7 +11,8 @@ from imagebatch.arrow import with_columns
 from imagebatch.cells import Row
 from imagebatch.engine.analysis import Analysis, Photo, photos_in
 from imagebatch.engine.listing import sort_out
-from imagebatch.engine.workers import Done, Made, Read, Routed, Rows, Workers
+from imagebatch.engine.parcels import Made
+from imagebatch.engine.workers import Done, Read, Routed, Rows, Workers
 from imagebatch.errors import BadPhoto, StorageFault
 from imagebatch.manifest.edits import Overrides
 from imagebatch.manifest.photos import KIND

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imagebatch.arrow import among, conform, mask, only_where, positions, run_starts, with_columns
-from imagebatch.engine.workers import Made, Note, Parcel, Read
+from imagebatch.engine.parcels import Made, Note, Parcel
+from imagebatch.engine.workers import Read
 from imagebatch.manifest.columns import REUSED
 from imagebatch.manifest.edits import Marks, Overrides
 from imagebatch.manifest.photos import DELETED, KIND, ORDER, apply_changes, one_row_each

@@ -13,40 +13,35 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-import numpy as np
 import pyarrow as pa
 
 from imagebatch import arrow
+from imagebatch.engine.parcels import (
+    NOTE,
+    SENT_DDL,
+    SORTED_BYTES,
+    Made,
+    Note,
+    Parcel,
+    Route,
+    joined,
+    packed,
+    pieces,
+    split,
+    tables_in,
+    unpacked,
+)
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from imagebatch.engine.shared_files import SharedFile
 
-PARCEL_BYTES = 8 << 20
-NOTE = "note"  # the name on a parcel that holds a note
-# Parcels as Spark's rows: as a step leaves them, and on their way to a group.
-_SENT = pa.schema([("name", pa.string()), ("rows", pa.int64()), ("body", pa.binary())])
-_SENT_DDL = "name string, rows long, body binary"
+# Parcels as Spark's rows, on their way to a group.
 _ADDRESSED = pa.schema([("name", pa.string()), ("group", pa.int64()), ("key", pa.int64()), ("body", pa.binary())])
 _ADDRESSED_DDL = "name string, group long, key long, body binary"
 
 
-class Parcel(NamedTuple):
-    """Rows that a task hands on to later steps."""
-
-    name: str
-    table: pa.Table
-
-
-class Note(NamedTuple):
-    """Something small that a task tells the driver."""
-
-    value: Any
-
-
-Made = Iterable[Parcel | Note]
-Route = Callable[[pa.Table], np.ndarray]  # each row's group; a negative one drops the row
 Read = Callable[..., pa.Table]  # gives a group's rows; it takes the columns wanted, or nothing for all
 
 
@@ -140,16 +135,16 @@ class Workers:
             return _gathered(item for group in range(groups) for item in _call(task, group, direct))
 
         def run_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            yield from _packed(item for group in _receive(batches, direct) for item in _call(task, group, direct))
+            yield from packed(item for group in _receive(batches, direct) for item in _call(task, group, direct))
 
-        return self._finish(self._addressed(groups, in_spark).mapInArrow(run_groups, _SENT_DDL))  # type: ignore[arg-type]
+        return self._finish(self._addressed(groups, in_spark).mapInArrow(run_groups, SENT_DDL))  # type: ignore[arg-type]
 
     def each(self, task: Callable[[pa.Table], Made], rows: Rows) -> Done:
         """Call `task` on each piece of some rows, where it lies."""
         here = _gathered(item for table in rows.held for item in task(table))
         if not rows.frames:
             return here
-        there = self.from_frame(_union(rows.frames), lambda batch: (i for t in _tables(batch) for i in task(t)))
+        there = self.from_frame(_union(rows.frames), lambda batch: (i for t in tables_in(batch) for i in task(t)))
         for name, more in here.rows.items():
             there.rows[name] += more
         return Done(there.rows, here.notes + there.notes)
@@ -158,9 +153,9 @@ class Workers:
         """Call `task` on each batch of a DataFrame."""
 
         def run_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            return _packed(item for batch in batches for item in task(batch))
+            return packed(item for batch in batches for item in task(batch))
 
-        return self._finish(frame.mapInArrow(run_batches, _SENT_DDL))  # type: ignore[arg-type]
+        return self._finish(frame.mapInArrow(run_batches, SENT_DDL))  # type: ignore[arg-type]
 
     def to_frame(self, rows: Rows, schema: pa.Schema) -> "DataFrame":
         """The last step's rows as a DataFrame. They stay cached after the `with` block."""
@@ -169,7 +164,7 @@ class Workers:
         struct, exact = spark_schemas(schema)
 
         def unpack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for table in (table for batch in batches for table in _tables(batch)):
+            for table in (table for batch in batches for table in tables_in(batch)):
                 yield from arrow.conform(table, exact).to_batches()
 
         assert not rows.held
@@ -186,18 +181,22 @@ class Workers:
         keys = _partition_keys(spark, groups)
 
         def address(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                for name, body in zip(batch["name"].to_pylist(), batch["body"]):
-                    parts = _split(arrow.from_bytes(body.as_py()), routes[name]) if name else _empty_parcels(groups)
-                    addressed = [
-                        {"name": name, "group": group, "key": keys[group], "body": arrow.to_bytes(part)}
-                        for group, part in parts
-                    ]
-                    yield pa.RecordBatch.from_pylist(addressed, _ADDRESSED)
+            given = (Parcel(*pair) for batch in batches for pair in zip(batch["name"].to_pylist(), tables_in(batch)))
+            for name, table in joined(given, SORTED_BYTES):
+                if name:
+                    parts = [(group, piece) for group, part in split(table, routes[name]) for piece in pieces(part)]
+                else:
+                    parts = [(group, table) for group in range(groups)]
+                addressed = (
+                    {"name": name, "group": group, "key": keys[group], "body": arrow.to_bytes(part)}
+                    for group, part in parts
+                )
+                yield pa.RecordBatch.from_pylist(list(addressed), _ADDRESSED)
 
         routes = {name: feed.route for name, feed in feeds.items()}
         named = [_union(feed.rows.frames).selectExpr(f"'{name}' AS name", "body") for name, feed in feeds.items()]
-        start = spark.range(0, 1, 1, 1).selectExpr("'' AS name", "CAST(NULL AS binary) AS body")
+        nothing = arrow.to_bytes(pa.table({})).hex()
+        start = spark.range(0, 1, 1, 1).selectExpr("'' AS name", f"X'{nothing}' AS body")
         return _union([*named, start]).mapInArrow(address, _ADDRESSED_DDL).repartition(groups, "key")  # type: ignore[arg-type]
 
     def _finish(self, sent: "DataFrame") -> Done:
@@ -206,7 +205,7 @@ class Workers:
         from imagebatch.engine.session import without_plan
 
         if self.is_small:
-            return _gathered(_unpacked(row.name, row.body) for row in sent.collect())
+            return _gathered(unpacked(row.name, row.body) for row in sent.collect())
         self._kept.append(sent := sent.persist(StorageLevel.DISK_ONLY))
         counts: Counter[str] = Counter()
         notes = []
@@ -228,7 +227,7 @@ def _call(task: Callable[..., Made], group: int, feeds: Mapping[str, Stored]) ->
 def _deliver(feed: Routed) -> _Delivered:
     delivered = _Delivered(feed.schema)
     for table in feed.rows.held:
-        for group, part in _split(table, feed.route):
+        for group, part in split(table, feed.route):
             delivered.tables[group].append(part)
     return delivered
 
@@ -241,54 +240,6 @@ def _receive(batches: Iterator[pa.RecordBatch], feeds: Mapping[str, Any]) -> lis
         if parcel.get("name"):
             feeds[parcel["name"]].tables[parcel["group"]].append(arrow.from_bytes(parcel["body"]))
     return sorted(groups)
-
-
-def _split(table: pa.Table, route: Route) -> Iterator[tuple[int, pa.Table]]:
-    groups = route(table)
-    order = np.argsort(groups, kind="stable")
-    numbers, starts = np.unique(groups[order], return_index=True)
-    for group, rows in zip(numbers.tolist(), np.split(order, starts[1:])):
-        if group >= 0:
-            yield group, table if len(rows) == len(table) else table.take(rows)
-
-
-def _empty_parcels(groups: int) -> Iterator[tuple[int, pa.Table]]:
-    return ((group, pa.table({})) for group in range(groups))
-
-
-def _packed(made: Made) -> Iterator[pa.RecordBatch]:
-    """What tasks made, as Spark's rows. Small tables are joined and large ones cut, to about one size."""
-    waiting: defaultdict[str, list[pa.Table]] = defaultdict(list)
-    sizes: Counter[str] = Counter()
-
-    def sent(name: str, rows: int, body: bytes) -> pa.RecordBatch:
-        return pa.RecordBatch.from_pylist([{"name": name, "rows": rows, "body": body}], _SENT)
-
-    def flush(name: str) -> Iterator[pa.RecordBatch]:
-        table = pa.concat_tables(waiting.pop(name))
-        step = max(len(table) * 2 * PARCEL_BYTES // max(sizes.pop(name), 1), 1)
-        for start in range(0, len(table), step):
-            piece = table.slice(start, step).combine_chunks()
-            yield sent(name, len(piece), arrow.to_bytes(piece))
-
-    for item in made:
-        if isinstance(item, Note):
-            yield sent(NOTE, 0, pickle.dumps(item.value))
-        elif len(item.table):
-            waiting[item.name].append(item.table)
-            sizes[item.name] += item.table.nbytes
-            if sizes[item.name] >= PARCEL_BYTES:
-                yield from flush(item.name)
-    for name in list(waiting):
-        yield from flush(name)
-
-
-def _unpacked(name: str, body: bytes) -> Parcel | Note:
-    return Note(pickle.loads(body)) if name == NOTE else Parcel(name, arrow.from_bytes(body))
-
-
-def _tables(batch: pa.RecordBatch) -> Iterator[pa.Table]:
-    return (arrow.from_bytes(body.as_py()) for body in batch["body"])
 
 
 def _gathered(made: Made) -> Done:

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imagebatch.arrow import among, conform, positions, run_starts, same, with_columns
+from imagebatch.engine.parcels import Made, Parcel
 from imagebatch.engine.steps import Assembled, Steps
-from imagebatch.engine.workers import Made, Parcel, Read, Routed, Rows, Workers
+from imagebatch.engine.workers import Read, Routed, Rows, Workers
 from imagebatch.errors import NOT_FAILURES, Status
 from imagebatch.manifest.changes import OLD, changes
 from imagebatch.manifest.columns import REUSED

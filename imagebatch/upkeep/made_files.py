@@ -6,7 +6,8 @@ from itertools import islice
 
 import pyarrow as pa
 
-from imagebatch.engine.workers import Made, Parcel, Rows, Workers
+from imagebatch.engine.parcels import Made, Parcel
+from imagebatch.engine.workers import Rows, Workers
 from imagebatch.storage import names
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import name_of

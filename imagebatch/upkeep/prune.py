@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from imagebatch.arrow import among
 from imagebatch.engine.listing import ROWS_A_TASK
-from imagebatch.engine.workers import Made, Note, Parcel, Read, Routed, Rows, Workers
+from imagebatch.engine.parcels import Made, Note, Parcel
+from imagebatch.engine.workers import Read, Routed, Rows, Workers
 from imagebatch.manifest.buckets import by_hash
 from imagebatch.outputs import removal
 from imagebatch.outputs.parts import StoredTable

@@ -7,7 +7,8 @@ from functools import partial
 import pyarrow as pa
 
 from imagebatch.engine.inputs import FILES_A_TASK
-from imagebatch.engine.workers import Done, Made, Workers
+from imagebatch.engine.parcels import Made
+from imagebatch.engine.workers import Done, Workers
 from imagebatch.outputs import removal
 from imagebatch.outputs.parts import StoredTable, parquet_bytes
 from imagebatch.storage.store import Storage

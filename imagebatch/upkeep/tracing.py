@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from imagebatch.arrow import Column, among, column_or_nulls, conform, mask, positions
-from imagebatch.engine.workers import Made, Note, Parcel, Workers
+from imagebatch.engine.parcels import Made, Note, Parcel
+from imagebatch.engine.workers import Workers
 from imagebatch.manifest.changes import OLD
 from imagebatch.manifest.columns import BYTES, PICTURE
 from imagebatch.manifest.edits import Overrides

@@ -14,7 +14,8 @@ import iconic
 from iconic.cli.main import main
 from imagebatch import SourceSettings, read_source
 from imagebatch.engine.night import run_stage
-from imagebatch.engine.workers import Note, Parcel, Routed, Workers
+from imagebatch.engine.parcels import Note, Parcel
+from imagebatch.engine.workers import Routed, Workers
 from tests.support.hazards import hazard_stage, write_orders
 from tests.support.in_process import run_tasks_here
 from tests.support.runs import manifest, record
