@@ -193,7 +193,7 @@ if __name__ == "__main__":
         slow_storage.register(Path(scratch))
         os.environ.setdefault("SPARK_SUBMIT_OPTS", "")  # the JVM as spark-submit starts it, which suits plain Spark
         log = {"enabled": "true", "dir": scratch, "compress": "false", "rolling.enabled": "false"}
-        properties = {"spark.driver.memory": "2g", "spark.master": f"local[{os.cpu_count()}]"}
+        properties = {"spark.driver.memory": "1g", "spark.master": f"local[{os.cpu_count()}]"}
         session = start_session(properties | {f"spark.eventLog.{name}": value for name, value in log.items()})
         for part in PARTS:
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
