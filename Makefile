@@ -61,13 +61,31 @@ test-wheel: java ## the wheel and the git URL, each in a clean environment
 dist: setup ## the environment archive for --archives, with jobs/ and conf/
 	scripts/build-dist
 
-models: java ## rebuilds every shipped model from DATA; about four hours on one core
-	test -d build/train || $(BIN)/uv venv --quiet --python $(BIN)/python build/train
-	$(INSTALL) --python build/train --editable '.[train]'
-	build/train/bin/python -m training.teacher $(DATA) build/checkpoints
-	build/train/bin/python -m training.network $(DATA) build/checkpoints
-	build/train/bin/python -m training.export build/checkpoints/cycle-2.pt
+# Each step of `make models` leaves a checkpoint, and a stopped run goes on from there. Delete the folder to start again.
+CHECKPOINTS := build/checkpoints
+# Without the two settings, glibc gives every large tensor back to the system, and then faults it in again.
+TRAIN := MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=4000000000 build/train/bin/python -m
+
+models: java $(CHECKPOINTS)/exported ## rebuilds every shipped model from DATA; about an hour on one core with bfloat16
 	$(BIN)/python -m training.models $(DATA)
+
+build/train/ready: | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/train
+	$(INSTALL) --python build/train --editable '.[train]'
+	touch $@
+
+$(CHECKPOINTS)/patches.pt: | build/train/ready
+	$(TRAIN) training.patches $(DATA) $(CHECKPOINTS)
+
+$(CHECKPOINTS)/taught.npz: $(CHECKPOINTS)/patches.pt
+	$(TRAIN) training.teacher $(DATA) $(CHECKPOINTS)
+
+$(CHECKPOINTS)/network.pt: $(CHECKPOINTS)/taught.npz
+	$(TRAIN) training.network $(DATA) $(CHECKPOINTS)
+
+$(CHECKPOINTS)/exported: $(CHECKPOINTS)/network.pt
+	$(TRAIN) training.export $<
+	touch $@
 
 bench: java ## us and the peers, on the full-size photos in PHOTOS
 	! command -v npm >/dev/null || npm install --silent --prefix build/sharp sharp

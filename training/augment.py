@@ -5,217 +5,192 @@ that shrinks a subject is therefore also played on empty scenes, so that its tra
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from imagebatch.vision.network import INTEREST_SIDE, MAP_SIDE, SIDE
-from training.data import training_labels
+from imagebatch.vision.network import SIDE
+from training import tones
+from training.data import is_held_out, read, training_labels
+from training.example import Example
 from training.lettering import Lettering
+from training.targets import IS_FACE, NO_HEADS, centres, placed_in
 
-SUBJECT, EXTENT, FACE, TEXT = range(4)
-TAUGHT = "taught.npz"  # the teacher's maps
-UNKNOWN = -1.0
-SMALLEST_FACE = 0.035
+# How often a photo is drawn. Whole people and birds have the smallest heads, and take longest to learn.
+TIMES_BY_KIND = {"person": 3, "bird": 3, "portrait": 2, "pet": 2}
+# Crops are wanted of photos like those that people cropped.
+TIMES_BY_FOLDER = {"crops": 3, "background": 2, "faces": 1}
+CLOSE = 0.15  # a head this tall has the pixels for a close-up
+THINNEST_STRIP = 64  # pixels; less is a texture, not a scene
 
 
-@dataclass(frozen=True)
-class Example:
-    pixels: np.ndarray  # (SIDE, SIDE, 3) uint8
-    maps: np.ndarray  # (maps, MAP_SIDE, MAP_SIDE); UNKNOWN where nobody labelled them
-    has_subject: float
-    faces: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # in fractions of the side
-    interest: np.ndarray = field(default_factory=lambda: np.full((INTEREST_SIDE, INTEREST_SIDE), UNKNOWN, np.float32))
+class Mix(NamedTuple):
+    """How many examples of each kind a batch holds."""
 
-    def face_reach(self) -> np.ndarray:
-        """Five maps: the cells from each cell to its face's four edges, and a weight that sums to one a face."""
-        reach = np.zeros((5, MAP_SIDE, MAP_SIDE), np.float32)
-        y, x = np.indices(reach.shape[1:]) + 0.5
-        boxes = self.faces[(self.faces[:, 3] > SMALLEST_FACE)] * MAP_SIDE
-        for left, top, w, h in boxes[np.argsort(-boxes[:, 3])[:30]]:
-            edges = np.array([x - left, y - top, left + w - x, top + h - y])
-            inside = (edges > 0).all(0)
-            reach[:4, inside], reach[4, inside] = edges[:, inside], 1 / max(inside.sum(), 1)
-        return reach
+    subjects: int
+    scenes: int
+    heads: int
+    faces: int
+    lessons: int
+    collages: int
 
 
 class Examples:
-    """An endless, seeded stream drawn from the subject and face photos, and from those that the teacher labelled."""
+    """An endless, seeded stream. Without the teacher's labels, it gives only subjects and scenes."""
 
     def __init__(self, data: Path, held_out: bool = False, seed: int = 0, taught: Path | None = None) -> None:
         self.random = np.random.default_rng(seed)
-        self.lettering = Lettering(self.random)
-        subjects = training_labels(data / "subjects").query("held_out == @held_out")
-        faces = training_labels(data / "faces").query("held_out == @held_out")
-        self.subjects = [
-            (read(data / "subjects" / image), read(data / "subjects" / mask)[..., 0].copy())
-            for image, mask in subjects.dropna(subset="mask")[["image", "mask"]].to_numpy()
-        ]
-        empty = subjects[subjects["mask"].isna()]
-        rooms = empty[empty["source"] == "sun-indoor"]  # clutter is the hard case, so it is drawn twice as often
-        self.scenes = [read(data / "subjects" / image) for image in [*empty["image"], *rooms["image"]]]
-        self.faces = [
-            (read(data / "faces" / str(image)), rows[["x", "y", "w", "h"]].to_numpy(float))
-            for image, rows in faces.groupby("image")
-        ]
-        self.lessons = []
-        if taught:
-            columns = (np.load(taught)[name] for name in ("names", "held_out", "subject", "interest"))
-            for name, is_held_out, subject, interest in zip(*columns):
-                if is_held_out == held_out:  # crops are wanted of photos like those that people cropped
-                    times = {"subjects": 1, "crops": 4}.get(name.partition("/")[0], 2)
-                    self.lessons += [(data / name, subject, interest)] * times
+        self.lettering = Lettering()
+        lessons = _lessons(data, taught, held_out) if taught else {}
+        self.subjects: list[Example] = []
+        self.scenes: list[Example] = []
+        labels = training_labels(data / "subjects").query("held_out == @held_out")
+        for image, mask, source in labels[["image", "mask", "source"]].fillna("").to_numpy():
+            photo = lessons.get(f"subjects/{image}") or Example(read(data / "subjects" / image))
+            if mask:
+                drawn = read(data / "subjects" / mask)[..., 0].copy()
+                self.subjects.append(replace(photo, subject=drawn, has_subject=1))
+            else:  # clutter is the hard case, so rooms are drawn twice as often
+                self.scenes += [Example(photo.pixels, None, 0, interest=photo.interest)] * (
+                    1 + (source == "sun-indoor")
+                )
+        kinds = {f"heads/{row.image}": str(row.kind) for row in training_labels(data / "heads").itertuples()}
+        self.heads, self.faces, self.lessons = [], [], []
+        for name, photo in lessons.items():
+            self.heads += [photo] * TIMES_BY_KIND.get(kinds.get(name, ""), 0)
+            self.faces += [photo] * name.startswith("faces/")
+            self.lessons += [photo] * TIMES_BY_FOLDER.get(name.partition("/")[0], 0)
+        # With each face photo drawn three times, people are as common here as animals.
+        self.close_ups = [photo for photo in self.heads + 3 * self.faces if photo.heads[:, 3].max() > CLOSE]
 
-    def batch(self, subjects: int, scenes: int, faces: int, lessons: int = 0) -> list[Example]:
-        makers = [self.subject] * subjects + [self.scene] * scenes + [self.face] * faces + [self.lesson] * lessons
-        return [self._letter(self._vary(make())) for make in makers]
+    def batch(self, mix: Mix) -> list[Example]:
+        makers = (self.subject, self.scene, self.head, self.face, self.lesson, self.collage)
+        return [self._varied(make()) for make, count in zip(makers, mix) for _ in range(count)]
 
     def subject(self) -> Example:
-        pixels, mask = self.subjects[self.random.integers(len(self.subjects))]
-        trick = self.random.random()
-        if trick < 0.25:
-            pixels, mask = self._widen(pixels, mask, cv2.boundingRect(mask))
-        elif trick < 0.40:
-            pixels, mask = self._paste(pixels, mask, self._backdrop())
-        elif trick < 0.85:
-            pixels, mask = self._trim(pixels, mask)
-        mask = cv2.resize(mask, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR)
-        extent = np.array([cv2.boundingRect((mask > 127).view(np.uint8))], float) / SIDE
-        subject = square(mask, MAP_SIDE).astype(np.float32) / 255
-        face = np.where(subject > 0, UNKNOWN, 0)
-        return Example(square(pixels), np.stack([subject, cover(extent), face]), 1.0)
+        photo, trick = self._one_of(self.subjects), self.random.random()
+        if trick < 0.22 and photo.heads_on_subject().all():  # a mirrored bystander would have no box
+            photo = self._widened(photo, np.array(cv2.boundingRect(photo.mask)))
+        elif trick < 0.35:
+            photo = self._pasted(photo, self._backdrop())
+        elif trick < 0.82:
+            trimmed = self._trimmed(photo)
+            photo = trimmed if trimmed.mask.sum() > photo.mask.sum() / 2 else photo
+        return photo.squared()
 
     def scene(self) -> Example:
-        pixels = self._scene()
-        trick = self.random.random()
+        photo, trick = self._scene(), self.random.random()
         if trick < 0.2:
-            height, width = pixels.shape[:2]
-            x, y = (self.random.uniform(0.1, 0.4, 2) * (width, height)).astype(int)
-            pixels, _ = self._widen(pixels, pixels[..., 0], (x, y, width // 2, height // 2))
+            corner = (self.random.uniform(0.1, 0.4, 2) * photo.size).astype(int)
+            photo = Example(self._widened(photo, np.r_[corner, photo.size // 2]).pixels)
         elif trick < 0.3:
-            pixels = self._beside_a_subject()
+            photo = Example(self._beside_a_subject())
         elif trick < 0.33:
-            pixels = self._backdrop()
-        elif trick < 0.4:
-            _, shape = self.subjects[self.random.integers(len(self.subjects))]
-            pixels, _ = self._paste(cv2.resize(pixels, shape.shape[::-1]), shape, pixels)
-        return Example(square(pixels), np.zeros((3, MAP_SIDE, MAP_SIDE)), 0.0)
+            photo = Example(self._backdrop())
+        elif trick < 0.4:  # a piece of the scene itself, in a subject's shape
+            shape = self._one_of(self.subjects).subject
+            photo = Example(self._pasted(Example(photo.pixels, shape), photo.pixels).pixels)
+        return replace(photo, has_subject=0).squared()
+
+    def head(self) -> Example:
+        photo = self._one_of(self.heads)
+        if self.random.random() < 0.25:
+            return self._trimmed(photo, most=0.12).squared()
+        # A small head is mostly brought closer, and a large one moved away.
+        zooms = (-0.7, 0.2) if photo.heads[0, 3] < CLOSE else (-0.3, 0.6)
+        turn = self.random.choice([0, 30, 180], p=[0.5, 0.4, 0.1])
+        return self._around(photo, photo.heads[0], zooms, self.random.uniform(-turn, turn))
 
     def face(self) -> Example:
-        pixels, boxes = self.faces[self.random.integers(len(self.faces))]
-        size = np.array(pixels.shape[1::-1], float)
-        zoom = np.exp(self.random.uniform(-0.9, 0.55) + self.random.uniform(-0.2, 0.2, 2))
-        window = size * zoom
-        chosen = boxes[self.random.integers(len(boxes))]
-        corner = chosen[:2] + chosen[2:] / 2 - window * self.random.uniform(0.05, 0.95, 2)
-        corner = np.clip(corner, np.minimum(0, size - window), np.maximum(0, size - window))
-        scaled = cv2.resize(pixels, np.rint(SIDE / zoom).astype(int).tolist(), interpolation=cv2.INTER_AREA)
-        shift = np.rint(corner / window * SIDE)
-        moved = cv2.warpAffine(scaled, np.c_[np.eye(2), -shift], (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
-        maps = np.full((3, MAP_SIDE, MAP_SIDE), UNKNOWN)
-        faces = np.c_[boxes[:, :2] / window - shift / SIDE, boxes[:, 2:] / window]
-        maps[FACE] = cover(faces)
-        return Example(moved, maps, UNKNOWN, faces)
+        photo = self._one_of(self.faces)
+        chosen = photo.heads[self.random.integers(len(photo.heads))]
+        # Which of a group is the subject depends on the frame.
+        return self._around(replace(photo, subject=None), chosen, (-0.9, 0.45), self.random.normal(0, 6))
 
     def lesson(self) -> Example:
         """Trimmed only a little, because what people keep depends on the frame."""
-        path, subject, interest = self.lessons[self.random.integers(len(self.lessons))]
-        left, right, top, bottom = (self.random.uniform(0, 0.35, 4) ** 2 * SIDE).astype(int)
-        pixels, subject, interest = (
-            square(whole)[top : SIDE - bottom, left : SIDE - right] for whole in (read(path), subject, interest)
-        )
-        maps = np.full((3, MAP_SIDE, MAP_SIDE), UNKNOWN)
-        maps[SUBJECT] = square(subject, MAP_SIDE) / 255
-        return Example(square(pixels), maps, UNKNOWN, interest=square(interest, INTEREST_SIDE) / np.float32(255))
+        return self._trimmed(self._one_of(self.lessons), most=0.12).squared()
 
-    def _scene(self) -> np.ndarray:
-        pixels = self.scenes[self.random.integers(len(self.scenes))]
-        return self._trim(pixels, pixels[..., 0])[0] if self.random.random() < 0.7 else pixels
+    def collage(self) -> Example:
+        """Close-ups side by side, as on a banner or a team's page. They bring many heads, in squeezed shapes."""
+        backdrop = self._backdrop(plain_share=0.5)
+        pixels, heads = cv2.resize(backdrop, (SIDE, SIDE)), [NO_HEADS]
+        grid = self.random.permutation([self.random.integers(2, 5), self.random.integers(1, 3)])
+        for slot in np.ndindex(*grid):
+            photo = self._one_of(self.close_ups)
+            tallest = photo.heads[photo.heads[:, 3].argmax()]
+            sides = np.minimum(tallest[2:4] * np.exp(self.random.uniform(0, 1.2)), 1)
+            start = np.clip(centres(tallest[None])[0] - sides / 2, 0, 1 - sides)
+            tile = photo.trimmed(np.r_[start, 1 - start - sides])
+            w, h = size = (SIDE // grid * self.random.uniform(0.55, 1)).astype(int)
+            x, y = corner = SIDE // grid * slot + self.random.integers(0, SIDE // grid - size + 1)
+            pixels[y : y + h, x : x + w] = cv2.resize(tile.pixels, (w, h), interpolation=cv2.INTER_AREA)
+            heads.append(placed_in(_clipped(tile.heads), np.r_[corner, size] / SIDE))
+        return Example(pixels, heads=np.concatenate(heads))
 
-    def _backdrop(self) -> np.ndarray:
-        if self.random.random() < 0.85:
-            return self._scene()
-        colour = 255 if self.random.random() < 0.6 else self.random.integers(0, 256, 3)
+    def _one_of(self, photos: Sequence[Example]) -> Example:
+        return photos[self.random.integers(len(photos))]
+
+    def _scene(self) -> Example:
+        photo = self._one_of(self.scenes)
+        return self._trimmed(photo) if self.random.random() < 0.7 else photo
+
+    def _backdrop(self, plain_share: float = 0.15) -> np.ndarray:
+        if self.random.random() > plain_share:
+            return self._scene().pixels
+        colour = 255 if self.random.random() < 0.5 else self.random.integers(0, 256, 3)
         return np.full((SIDE * 3 // 4, SIDE, 3), colour, np.uint8)
 
-    def _trim(self, pixels: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        height, width = mask.shape
-        left, right, top, bottom = (self.random.uniform(0, 0.5, 4) ** 2 * (width, width, height, height)).astype(int)
-        kept = np.s_[top : height - bottom, left : width - right]
-        return (pixels[kept], mask[kept]) if mask[kept].sum() > mask.sum() / 2 else (pixels, mask)
+    def _trimmed(self, photo: Example, most: float = 0.25) -> Example:
+        return photo.trimmed(self.random.random(4) ** 2 * most)
 
-    def _widen(self, pixels: np.ndarray, mask: np.ndarray, box: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Step back from the subject, by mirroring the margins around it."""
-        growth = self.random.uniform(0.3, 1.8)
-        for axis, start, length in ((1, box[0], box[2]), (0, box[1], box[3])):
-            size = mask.shape[axis]
-            before = int(size * growth * self.random.random())
-            after, end = int(size * growth) - before, start + length
-            index = np.r_[
-                np.pad(np.arange(start), (before, 0), "reflect") if start > 7 else np.arange(start),
-                np.arange(start, end),
-                np.pad(np.arange(end, size), (0, after), "reflect") if size - end > 7 else np.arange(end, size),
-            ]
-            pixels, mask = pixels.take(index, axis), mask.take(index, axis)
-        return pixels, mask
+    def _widened(self, photo: Example, box: np.ndarray) -> Example:
+        return photo.widened(box, self.random.uniform(0.3, 1.8), self.random)
 
-    def _paste(self, pixels: np.ndarray, mask: np.ndarray, backdrop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, y, w, h = cv2.boundingRect(mask)
-        height, width = backdrop.shape[:2]
-        scale = self.random.uniform(0.22, 0.7) * min(width / w, height / h)
-        size = max(2, int(w * scale)), max(2, int(h * scale))
-        left, top = self.random.integers(0, (width - size[0] + 1, height - size[1] + 1))
-        place = np.s_[top : top + size[1], left : left + size[0]]
-        pasted, placed = backdrop.copy(), np.zeros((height, width), np.uint8)
-        placed[place] = cv2.resize(mask[y : y + h, x : x + w], size, interpolation=cv2.INTER_AREA)
-        cutout = cv2.resize(pixels[y : y + h, x : x + w], size, interpolation=cv2.INTER_AREA)
-        alpha = placed[place][..., None] / 255
-        pasted[place] = cutout * alpha + pasted[place] * (1 - alpha)
-        return pasted, placed
+    def _pasted(self, photo: Example, backdrop: np.ndarray) -> Example:
+        return photo.pasted(backdrop, self.random.uniform(0.22, 0.7), self.random)
+
+    def _around(self, photo: Example, head: np.ndarray, log_zooms: tuple[float, float], degrees: float) -> Example:
+        """Through a window of any size and shape that has the head anywhere in it, and shows as much as it can."""
+        sides = np.exp(self.random.uniform(*log_zooms) + self.random.uniform(-0.25, 0.25, 2))
+        corner = centres(head[None])[0] - sides * self.random.uniform(0.1, 0.9, 2)
+        corner = np.clip(corner, np.minimum(0, 1 - sides), np.maximum(0, 1 - sides))
+        return photo.viewed(np.r_[corner, sides], degrees)
 
     def _beside_a_subject(self) -> np.ndarray:
         """The widest strip of a subject photo that misses the subject: an empty scene from the same collection."""
         while True:
-            pixels, mask = self.subjects[self.random.integers(len(self.subjects))]
-            x, y, w, h = cv2.boundingRect(mask)
+            photo = self._one_of(self.subjects)
+            pixels, (x, y, w, h) = photo.pixels, cv2.boundingRect(photo.mask)
             strip = max(pixels[:y], pixels[y + h :], pixels[:, :x], pixels[:, x + w :], key=lambda s: min(s.shape[:2]))
-            if min(strip.shape[:2]) >= 64:
+            if min(strip.shape[:2]) >= THINNEST_STRIP and photo.heads_on_subject().all():
                 return strip
 
-    def _letter(self, example: Example) -> Example:
-        pixels, boxes = example.pixels, np.zeros((0, 4))
+    def _varied(self, example: Example) -> Example:
+        example = example.mirrored() if self.random.random() < 0.5 else example
+        pixels = tones.varied(example.pixels, bool((example.heads[:, IS_FACE] > 0.5).any()), self.random)
         if self.random.random() < 0.17:
-            pixels, boxes = self.lettering.write_on(pixels)
-        return replace(example, pixels=pixels, maps=np.concatenate([example.maps, [cover(boxes)]], dtype=np.float32))
-
-    def _vary(self, example: Example) -> Example:
-        pixels, maps, faces, interest = example.pixels, example.maps, example.faces, example.interest
-        if self.random.random() < 0.5:
-            pixels, maps, interest = cv2.flip(pixels, 1), maps[..., ::-1], interest[:, ::-1]
-            faces = np.c_[1 - faces[:, 0] - faces[:, 2], faces[:, 1:]]
-        if self.random.random() < 0.25:
-            pixels = square(square(pixels, int(self.random.integers(80, 170))))
-        saturation = 0 if self.random.random() < 0.08 else self.random.uniform(0.6, 1.3)
-        mix = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
-        gain = self.random.uniform(0.65, 1.2) * self.random.uniform(0.92, 1.08, (3, 1))
-        pixels = cv2.transform(pixels, np.c_[mix * gain, np.full(3, self.random.uniform(-20, 30))])
-        return Example(pixels, maps, example.has_subject, faces, interest)
+            pixels, text = self.lettering.write_on(pixels, self.random)
+            example = replace(example, text=text)
+        return replace(example, pixels=pixels)
 
 
-def read(path: Path) -> np.ndarray:
-    return np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB))
+def _lessons(data: Path, taught: Path, held_out: bool) -> dict[str, Example]:
+    """The photos that the teacher labelled, by name."""
+    with np.load(taught) as stored:
+        heads = np.split(stored["heads"], stored["head_counts"].cumsum())
+        return {
+            name: Example(read(data / name), subject, heads=its_heads, interest=interest)
+            for name, subject, interest, its_heads in zip(stored["names"], stored["subject"], stored["interest"], heads)
+            if is_held_out(name.partition("/")[2]) == held_out
+        }
 
 
-def square(pixels: np.ndarray, side: int = SIDE) -> np.ndarray:
-    shrinking = min(pixels.shape[:2]) > side * 1.3
-    return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
-
-
-def cover(boxes: np.ndarray, side: int = MAP_SIDE) -> np.ndarray:
-    """How much of each map cell the boxes cover. Boxes are (n, 4) x, y, w, h in fractions of the side."""
-    cells = np.arange(side)
-    start, end = boxes[:, :2, None] * side, (boxes[:, :2] + boxes[:, 2:])[..., None] * side
-    covered = np.clip(np.minimum(end, cells + 1) - np.maximum(start, cells), 0, 1)
-    return np.minimum(covered[:, 1].T @ covered[:, 0], 1)
+def _clipped(heads: np.ndarray) -> np.ndarray:
+    """The part of each head that is in the frame, for those whose middle is."""
+    heads = heads[(np.abs(centres(heads) - 0.5) < 0.5).all(1)]
+    start = np.maximum(heads[:, :2], 0)
+    return np.c_[start, np.minimum(heads[:, :2] + heads[:, 2:4], 1) - start, heads[:, 4:]]

@@ -12,7 +12,9 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from torch import Tensor, nn
 
 from imagebatch.vision import network
-from training.network import MapBranch, normalise
+from training.branch import MapBranch
+from training.layers import cells_reached, normalise
+from training.targets import EDGES
 
 # Frozen: fine-tuning on subject masks makes a backbone forget what things are.
 EMBEDDING_BACKBONE = "mobilenetv3_large_100.ra_in1k"
@@ -26,9 +28,10 @@ class Maps(nn.Module):
         self.branch = MapBranch()
         self.branch.load_state_dict(torch.load(checkpoint))
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        maps, presence, reach, interest = self.branch(normalise(pixels))
-        return maps.sigmoid(), presence, reach.clamp(-3, 5).exp(), interest.sigmoid()
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        outlines, heads, presence, interest = self.branch(normalise(pixels))
+        head_maps, reach = heads[:, : EDGES.start].sigmoid(), cells_reached(heads[:, EDGES])
+        return outlines.sigmoid(), head_maps, reach, presence, interest.sigmoid()
 
 
 class Embedding(nn.Module):
@@ -89,7 +92,7 @@ def _floats(name: str) -> onnx.ValueInfoProto:
 
 def export(checkpoint: Path) -> None:
     nodes = [
-        on_request("look", Maps(checkpoint), ["maps", "presence", "face_reach", "interest"], 2),
+        on_request("look", Maps(checkpoint), ["outlines", "heads", "head_reach", "presence", "interest"], 2),
         on_request("embed", Embedding(), ["embedding"], 1),
     ]
     inputs = [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, network.SIDE, network.SIDE, 3])]

@@ -1,181 +1,161 @@
 """Train the cue network's map branch: python -m training.network DATA FOLDER"""
 
-import argparse
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import timm
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.nn.functional import binary_cross_entropy_with_logits as entropy
 
-from training.augment import FACE, SUBJECT, TAUGHT, TEXT, UNKNOWN, Example, Examples
+from imagebatch.vision.network import INTEREST_SIDE
+from training.augment import Examples, Mix
+from training.branch import Logits, MapBranch
+from training.data import TAUGHT, square
+from training.depthwise import speed_up
+from training.example import SUBJECT, UNKNOWN, Example
+from training.layers import head_loss, normalise, overlap_loss, reach_loss, save_whole
+from training.muon import Muon
+from training.targets import EDGES, FACE, HEAD, SHARE, cover, head_maps
 
-MAP_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
-WIDTH = 32
-
-
-class Cycle(NamedTuple):
-    steps: int
-    batch: tuple[int, int, int, int]  # subjects, empty scenes, faces, the teacher's photos
-    reach_weight: float
-    keeps_filters: bool = False  # the backbone's depthwise ones, whose gradients take a fifth of the time
-
-
-# The second cycle adds the faces' edges, once the network can find the faces. The third adds the teacher's maps.
-CYCLES = (
-    Cycle(16_000, (13, 4, 7, 0), 0),
-    Cycle(12_000, (11, 4, 9, 0), 1.5),
-    Cycle(11_000, (9, 3, 8, 10), 1.5, keeps_filters=True),
-)
-
-
-def normalise(pixels: Tensor) -> Tensor:
-    """(n, side, side, 3) uint8 to the (n, 3, side, side) floats that ImageNet backbones expect."""
-    mean, deviation = (torch.tensor(v).view(3, 1, 1) * 255 for v in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
-    return (pixels.permute(0, 3, 1, 2).float() - mean) * (1 / deviation)
-
-
-def _convolution(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, size, padding=size // 2, groups=groups, bias=False)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU())
-
-
-def _separable(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(_convolution(inputs, inputs, 5, inputs), _convolution(inputs, outputs))
+TRAINED, UNDER_WAY = "network.pt", "under-way.pt"
+MIX = Mix(subjects=11, scenes=3, heads=8, faces=3, lessons=6, collages=1)
+STEPS = 14_000
+WARM_UP, COOL_DOWN = 150, 0.6  # the rate rises over these steps, holds, and falls over this last share of all
+BACKBONE_RATE, DECODER_RATE, WEIGHT_DECAY = 1e-3, 4e-3, 0.05
+STEPS_A_CHECKPOINT, HELD_OUT_BATCHES = 500, 12
+TEXT = 2  # among the outlines
+DOUBT = 0.01  # of whether a photo has a subject: nobody checked the empty scenes one by one
+# They bring the terms to like sizes. An empty scene's maps count little, since presence speaks for those.
+WEIGHTS = {
+    "drawn": 2,
+    "drawn overlap": 2,
+    "taught": 1.5,
+    "empty": 0.15,
+    "presence": 0.5,
+    "text": 3,
+    "interest": 8,
+    "heads": 1.5,
+    "faces": 0.4,
+    "reach": 1.5,
+}
 
 
-class MapBranch(nn.Module):
-    """Logits of four maps (subject, extent, face, text) and of having a subject, each cell's reach, and interest.
+class Batch(NamedTuple):
+    pixels: Tensor
+    outlines: Tensor
+    heads: Tensor
+    has_subject: Tensor
+    has_subject_map: Tensor
+    interest: Tensor
 
-    A cell's reach is the log of its distance to the four edges of the face that it lies in. Interest is a
-    coarser map of logits: how likely people are to keep a place in their crops.
-    """
+    @classmethod
+    def of(cls, examples: list[Example]) -> "Batch":
+        return cls(*(torch.from_numpy(np.stack(part)) for part in zip(*map(_arrays, examples))))
 
+
+def _arrays(example: Example) -> tuple[np.ndarray | np.generic, ...]:
+    interest = np.full((INTEREST_SIDE, INTEREST_SIDE), UNKNOWN, np.float32)
+    if example.interest is not None:
+        interest = square(example.interest, INTEREST_SIDE) / np.float32(255)
+    outlines = np.concatenate([example.maps, [cover(example.text)]], dtype=np.float32)
+    has_subject, has_map = np.float32(example.has_subject), np.bool_(example.subject is not None)
+    return example.pixels, outlines, head_maps(example.heads), has_subject, has_map, interest
+
+
+def losses(branch: MapBranch, batch: Batch) -> dict[str, Tensor]:
+    with torch.autocast("cpu"):
+        found = Logits(*(logits.float().contiguous() for logits in branch(normalise(batch.pixels))))
+    drawn, empty = batch.has_subject == 1, batch.has_subject == 0
+    taught, has_interest = batch.has_subject_map & ~drawn, batch.interest[:, 0, 0] != UNKNOWN
+    outlines, wanted, shares = found.outlines[:, :TEXT], batch.outlines[:, :TEXT], batch.heads[:, SHARE]
+    return {
+        "drawn": entropy(outlines[drawn], wanted[drawn]),
+        "drawn overlap": overlap_loss(outlines[drawn], wanted[drawn]),
+        "taught": entropy(outlines[taught, SUBJECT], wanted[taught, SUBJECT]),
+        "empty": entropy(outlines[empty], wanted[empty]),
+        "presence": entropy(found.presence[drawn | empty], batch.has_subject[drawn | empty].clamp(DOUBT, 1 - DOUBT)),
+        "text": entropy(found.outlines[:, TEXT], batch.outlines[:, TEXT], pos_weight=torch.tensor(3.0)),
+        "interest": entropy(found.interest[has_interest], batch.interest[has_interest]),
+        "heads": head_loss(found.heads[:, HEAD], batch.heads[:, HEAD], shares),
+        "faces": head_loss(found.heads[:, FACE], batch.heads[:, FACE], shares),
+        "reach": reach_loss(found.heads[:, EDGES], batch.heads[:, EDGES], shares),
+    }
+
+
+class Trainer:
     def __init__(self) -> None:
-        super().__init__()
-        self.backbone = timm.create_model(MAP_BACKBONE, pretrained=True, features_only=True, out_indices=(2, 3, 4))
-        fine, middle, coarse = self.backbone.feature_info.channels()
-        self.coarse, self.context = _convolution(coarse, 3 * WIDTH), nn.Conv2d(coarse, 3 * WIDTH, 1)
-        self.middle, self.fine = _convolution(middle, 2 * WIDTH), _convolution(fine, WIDTH)
-        self.up_coarse = _separable(3 * WIDTH, 2 * WIDTH)
-        self.up_middle = nn.Sequential(_separable(2 * WIDTH, 2 * WIDTH), _separable(2 * WIDTH, WIDTH))
-        self.maps = nn.Sequential(
-            _separable(WIDTH, WIDTH), _separable(WIDTH, WIDTH), nn.Conv2d(WIDTH, 4 * 4, 1), nn.PixelShuffle(2)
+        self.branch = MapBranch().to(memory_format=torch.channels_last)
+        speed_up(self.branch)
+        # The first layers see the most pixels and have the least to learn: freezing them saves half of the time.
+        backbone = self.branch.backbone
+        self.frozen = nn.ModuleList([backbone.conv_stem, backbone.bn1, backbone.blocks[0], backbone.blocks[1][0]])
+        self.frozen.requires_grad_(False)
+        matrices, others = [], []
+        for name, weight in self.branch.named_parameters():
+            if weight.requires_grad:
+                rate = BACKBONE_RATE if name.startswith("backbone") else DECODER_RATE
+                # Gates and last layers have no batch norm after them, which is what makes Muon's large steps safe.
+                layer = self.branch.get_submodule(name.rpartition(".")[0])
+                is_matrix = isinstance(layer, nn.Conv2d) and layer.groups == 1 and layer.bias is None
+                (matrices if is_matrix else others).append((weight, rate))
+        self.optimisers = (
+            Muon(_by_rate(matrices), WEIGHT_DECAY),
+            torch.optim.AdamW(_by_rate(others), betas=(0.9, 0.99), weight_decay=0, fused=True),
         )
-        self.reach = nn.Sequential(
-            _separable(WIDTH, WIDTH), _separable(WIDTH, WIDTH), nn.Conv2d(WIDTH, 4 * 4, 1), nn.PixelShuffle(2)
-        )
-        self.interest = nn.Sequential(
-            _separable(2 * WIDTH, 2 * WIDTH), _separable(2 * WIDTH, WIDTH), nn.Conv2d(WIDTH, 1, 1)
-        )
-        self.presence = nn.Sequential(nn.Dropout(0.2), nn.Linear(coarse + WIDTH, 1))
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        fine, middle, coarse = self.backbone(images)
-        pooled = functional.adaptive_avg_pool2d(coarse, 1)
-        decoded = self.up_coarse(self.coarse(coarse) + self.context(pooled))
-        joined = self.middle(middle) + functional.interpolate(decoded, scale_factor=2)
-        decoded = self.up_middle(joined)
-        peaks = functional.adaptive_max_pool2d(decoded, 1)  # a small subject is lost in the mean
-        decoded = self.fine(fine) + functional.interpolate(decoded, scale_factor=2)
-        presence = self.presence(torch.cat([pooled, peaks], 1).flatten(1))[:, 0]
-        return self.maps(decoded), presence, self.reach(decoded), self.interest(joined)[:, 0]
+    def step(self, batch: Batch, number: int) -> None:
+        self.branch.train().zero_grad()
+        self.frozen.eval()
+        torch.stack([WEIGHTS[name] * loss for name, loss in losses(self.branch, batch).items()]).nansum().backward()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * min((number + 1) / WARM_UP, 1, (1 - number / STEPS) / COOL_DOWN)
+            optimiser.step()
 
+    @torch.no_grad()
+    def errors(self, batches: list[Batch]) -> str:
+        measured = [losses(self.branch.eval(), batch) for batch in batches]
+        return ", ".join(f"{name} {np.nanmean([one[name] for one in measured]):.3f}" for name in WEIGHTS)
 
-def map_loss(maps: Tensor, presence: Tensor, wanted: Tensor, has_subject: Tensor) -> Tensor:
-    entropy = functional.binary_cross_entropy_with_logits
-    subject, scene, faces = has_subject == 1, has_subject == 0, wanted[:, SUBJECT, 0, 0] == UNKNOWN
-    outline = np.s_[:, SUBJECT:FACE]
-    total = 2 * entropy(maps[subject][outline], wanted[subject][outline])
-    total += 2 * overlap_loss(maps[subject][outline], wanted[subject][outline])
-    total += 0.15 * entropy(maps[scene][outline], wanted[scene][outline])
-    total += 0.5 * entropy(presence[subject | scene], has_subject[subject | scene] * 0.98 + 0.01)
-    total += 6 * entropy(maps[faces, FACE], wanted[faces, FACE], pos_weight=torch.tensor(2.0))
-    total += 1.5 * overlap_loss(maps[faces, FACE], wanted[faces, FACE])
-    total += 3 * entropy(maps[:, TEXT], wanted[:, TEXT], pos_weight=torch.tensor(3.0))
-    # Nobody boxed the faces on subjects: there the network keeps those that it is sure of, and drops the rest.
-    others, unboxed = maps[subject | scene, FACE], wanted[subject | scene, FACE]
-    return total + 1.5 * entropy(others, torch.where(unboxed == UNKNOWN, (others > 0).float(), unboxed))
+    def save(self, path: Path, steps_done: int) -> None:
+        save_whole((steps_done, [part.state_dict() for part in (self.branch, *self.optimisers)]), path)
+
+    def resume(self, path: Path) -> int:
+        """The steps already done."""
+        steps_done, states = torch.load(path) if path.exists() else (0, [])
+        for part, state in zip((self.branch, *self.optimisers), states):
+            part.load_state_dict(state)
+        return steps_done
 
 
-def overlap_loss(logits: Tensor, wanted: Tensor) -> Tensor:
-    """One less the soft intersection over union, which weighs a small subject like a large one."""
-    found = logits.sigmoid()
-    both = (found * wanted).sum((-2, -1))
-    return (1 - (both + 1) / ((found + wanted).sum((-2, -1)) - both + 1)).mean()
-
-
-def reach_loss(reach: Tensor, wanted: Tensor) -> Tensor:
-    """One less the overlap of the box that each cell draws with its face's box."""
-    drawn, edges, weights = reach.clamp(max=5).exp(), wanted[:, :4], wanted[:, 4]
-    own, true, both = ((e[:, 0] + e[:, 2]) * (e[:, 1] + e[:, 3]) for e in (drawn, edges, torch.minimum(drawn, edges)))
-    return (weights * (1 - both / (own + true - both))).sum() / (weights.sum() + 1)
-
-
-def lesson_loss(subject: Tensor, interest: Tensor, wanted_subject: Tensor, wanted_interest: Tensor) -> Tensor:
-    entropy, taught = functional.binary_cross_entropy_with_logits, wanted_interest[:, 0, 0] != UNKNOWN
-    if not taught.any():
-        return torch.zeros(())
-    return 2 * entropy(subject[taught], wanted_subject[taught]) + 8 * entropy(interest[taught], wanted_interest[taught])
-
-
-def losses(branch: MapBranch, batch: list[Example]) -> tuple[Tensor, Tensor, Tensor]:
-    parts = zip(*((one.pixels, one.maps, np.float32(one.has_subject), one.face_reach(), one.interest) for one in batch))
-    pixels, wanted, has_subject, wanted_reach, wanted_interest = (torch.from_numpy(np.stack(part)) for part in parts)
-    maps, presence, reach, interest = branch(normalise(pixels))
-    of_lessons = lesson_loss(maps[:, SUBJECT], interest, wanted[:, SUBJECT], wanted_interest)
-    return map_loss(maps, presence, wanted, has_subject), reach_loss(reach, wanted_reach), of_lessons
-
-
-def train_cycle(branch: MapBranch, cycle: Cycle, data: Path, taught: Path, seed: int) -> None:
-    examples, held_out = Examples(data, False, seed, taught), Examples(data, True, 0, taught)
-    checks = [held_out.batch(*CYCLES[-1].batch) for _ in range(30)]
-    # The first layers see the most pixels and have the least to learn: freezing them saves a fifth of the time.
-    frozen = nn.ModuleList([branch.backbone.conv_stem, branch.backbone.bn1, branch.backbone.blocks[0]])
-    if cycle.keeps_filters:
-        frozen.extend(layer for layer in branch.backbone.modules() if isinstance(layer, nn.Conv2d) and layer.groups > 1)
-    frozen.requires_grad_(False)
-    decoder = [weight for name, weight in branch.named_parameters() if not name.startswith("backbone")]
-    groups = [{"params": branch.backbone.parameters()}, {"params": decoder}]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [6e-4, 4e-3], total_steps=cycle.steps, pct_start=0.05)
-    started = time.monotonic()
-    for step in range(1, cycle.steps + 1):
-        branch.train()
-        frozen.eval()
-        optimiser.zero_grad()
-        of_maps, of_reach, of_lessons = losses(branch, examples.batch(*cycle.batch))
-        (of_maps + cycle.reach_weight * of_reach + of_lessons).backward()
-        optimiser.step()
-        schedule.step()
-        if step % 1000 == 0:
-            branch.eval()
-            with torch.no_grad():
-                errors = np.mean([losses(branch, batch) for batch in checks], 0).round(3)
-            print(f"step {step}: held-out losses {errors} after {time.monotonic() - started:.0f} s", flush=True)
+def _by_rate(weights: list[tuple[Tensor, float]]) -> list[dict[str, object]]:
+    return [
+        {"params": [weight for weight, its_rate in weights if its_rate == rate], "lr": rate, "peak": rate}
+        for rate in (BACKBONE_RATE, DECODER_RATE)
+    ]
 
 
 def train(data: Path, folder: Path) -> None:
-    """Write a checkpoint after each cycle, and skip the cycles that have one."""
     torch.manual_seed(0)
-    branch = MapBranch().to(memory_format=torch.channels_last)
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, cycle in enumerate(CYCLES):
-        if (checkpoint := folder / f"cycle-{number}.pt").exists():
-            branch.load_state_dict(torch.load(checkpoint))
-        else:
-            train_cycle(branch, cycle, data, folder / TAUGHT, seed=2 * number)
-            torch.save(branch.state_dict(), checkpoint)
+    trainer, started = Trainer(), time.monotonic()
+    examples, held_out = (Examples(data, is_held_out, taught=folder / TAUGHT) for is_held_out in (False, True))
+    checks = [Batch.of(held_out.batch(MIX)) for _ in range(HELD_OUT_BATCHES)]
+    for first in range(trainer.resume(folder / UNDER_WAY), STEPS, STEPS_A_CHECKPOINT):
+        # Seeded afresh at each checkpoint, so that a run that was stopped ends like one that was not.
+        examples.random = np.random.default_rng(first)
+        torch.manual_seed(first)
+        for number in range(first, done := first + STEPS_A_CHECKPOINT):
+            trainer.step(Batch.of(examples.batch(MIX)), number)
+        trainer.save(folder / UNDER_WAY, done)
+        print(f"step {done} after {time.monotonic() - started:.0f} s; held out: {trainer.errors(checks)}", flush=True)
+    save_whole(trainer.branch.state_dict(), folder / TRAINED)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("folder", type=Path)
     cv2.setNumThreads(1)
     torch.set_flush_denormal(True)
-    train(**vars(parser.parse_args()))
+    train(Path(sys.argv[1]), Path(sys.argv[2]))
