@@ -23,7 +23,7 @@ from training.targets import EDGES, FACE, HEAD, SHARE, cover, head_maps
 
 TRAINED, UNDER_WAY = "network.pt", "under-way.pt"
 MIX = Mix(subjects=11, scenes=3, heads=8, faces=3, lessons=6, collages=1)
-STEPS = 14_000
+STEPS = 19_000
 WARM_UP, COOL_DOWN = 150, 0.6  # the rate rises over these steps, holds, and falls over this last share of all
 BACKBONE_RATE, DECODER_RATE, WEIGHT_DECAY = 1e-3, 4e-3, 0.05
 STEPS_A_CHECKPOINT, HELD_OUT_BATCHES = 500, 12
