@@ -54,10 +54,10 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     show(candidates, f"best of {len(scores.boxes)} candidates")
     for box in scores.boxes[np.argsort(-scores.total)[:RUNNERS_UP]]:
         _outline(candidates, box, "white", 0.5)
-    for face in chooser.guard.faces.boxes if chooser.model.is_guarded else ():
+    for head in chooser.guard.heads.boxes if chooser.model.is_guarded else ():
         _outline(
             candidates,
-            Box.from_fractions(face, chooser.width, chooser.height).moved(*chooser.content[:2]),
+            Box.from_fractions(head, chooser.width, chooser.height).moved(*chooser.content[:2]),
             "magenta",
             1,
         )

@@ -7,8 +7,8 @@ something cannot fit, no candidate pays for that.
 import cv2
 import numpy as np
 
-from crop.face_costs import face_costs
-from crop.faces import find_faces
+from crop.head_costs import head_costs
+from crop.heads import find_heads
 from crop.ink import ink_map
 from imagebatch.vision.box import enclosing
 from imagebatch.vision.network import MAP_SIDE
@@ -20,11 +20,16 @@ SUBJECT_NOISE, TEXT_NOISE = 0.25, 0.4  # the network's maps are noise below thes
 SUBJECT_COST = 0.5  # for losing all of the subject
 # On top, for clipping it at all: a clipped wing or tail shows, however little of the area it is.
 CLIPPED_COST, CLIPPED_STEEPNESS = 0.35, 4
-HEAD_SAFE = 0.25  # a box whose faces cost no more than this above the least has kept the heads
+HEAD_SAFE = 0.25  # a box whose heads cost no more than this above the least has kept the heads
 TOP_WEIGHT = 0.6  # what the top of a subject weighs more than its bottom, where the mean is one
 FAINT_CELLS = 5  # a subject of this many cells counts half, since it may be a speck
 
-TEXT_COST = 0.6  # for losing all of the text; as much as for a face
+HEAD_NOISE = 0.02
+OFF_SUBJECT = 0.2
+LIKELY_COST = 1.0
+FAINT_HEAD = 2.0
+
+TEXT_COST = 0.6  # for losing all of the text; as much as for a head
 WATERMARK_CELLS = 100  # text of this many cells counts half, since it may be a watermark or a date
 INK_COST = 1.5  # the highest, because the ink is all that such a picture shows
 
@@ -33,25 +38,26 @@ ESSENTIAL_SUBJECT, ESSENTIAL_TEXT, ESSENTIAL_INK = 0.5, 0.6, 0.05
 
 
 class Guard:
-    """The subject, text, ink and faces of one photo. Boxes are in fractions of the frame, and maps are (48, 48)."""
+    """The subject, text, ink and heads of one photo. Boxes are in fractions of the frame, and maps are (48, 48)."""
 
     def __init__(self, view: View) -> None:
         seen, photo = view.seen, view.photo
-        self.faces = find_faces(seen, photo.height / min(photo.width, photo.height))
+        self.heads = find_heads(seen, photo.height / min(photo.width, photo.height))
         self.subject_probability = 1 / (1 + np.exp(-seen.presence))
         self.subject = seen.subject * (seen.subject > SUBJECT_NOISE)
         self.text = seen.text * (seen.text > TEXT_NOISE)
         self.ink = ink_map(view.squeezed)
-        self._table = summed_area(cv2.merge([_top_heavy(self.subject), self.text, self.ink]))
+        likely_heads = np.maximum(seen.head - HEAD_NOISE, 0) * (seen.subject + OFF_SUBJECT)
+        self._table = summed_area(cv2.merge([_top_heavy(self.subject), self.text, self.ink, likely_heads]))
 
     def costs(self, boxes: np.ndarray) -> dict[str, np.ndarray]:
         """For (n, 4) boxes, each cost by the name that `iconic explain` shows."""
-        subject_kept, text_kept, ink_kept = box_sums(self._table, boxes).T
-        _, all_text, all_ink = self._table[-1, -1]
-        faces = face_costs(boxes, self.faces)
+        subject_kept, text_kept, ink_kept, likely_kept = box_sums(self._table, boxes).T
+        _, all_text, all_ink, all_likely = self._table[-1, -1]
+        heads = head_costs(boxes, self.heads) + LIKELY_COST * (all_likely - likely_kept) / (all_likely + FAINT_HEAD)
         costs = {
-            "subject": _subject_costs(subject_kept, faces) * self.subject_probability,
-            "faces": faces,
+            "subject": _subject_costs(subject_kept, heads) * self.subject_probability,
+            "heads": heads,
             "text": TEXT_COST * (all_text - text_kept) / (all_text + WATERMARK_CELLS),
             "ink": INK_COST * (all_ink - ink_kept) / (all_ink + 1),
         }
@@ -62,23 +68,23 @@ class Guard:
         is_essential = (self.text > ESSENTIAL_TEXT) | (self.ink > ESSENTIAL_INK)
         if self.subject_probability > ESSENTIAL_SUBJECT:
             is_essential |= self.subject > ESSENTIAL_SUBJECT
-        boxes = list(self.faces.heads[self.faces.is_main])
+        boxes = list(self.heads.rooms[self.heads.is_main])
         if is_essential.any():
             boxes.append(np.array(cv2.boundingRect(is_essential.view(np.uint8))) / MAP_SIDE)
         return enclosing(np.array(boxes)) if boxes else None
 
 
-def _subject_costs(kept: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """From the cells of the subject that each box keeps, and what its faces cost."""
+def _subject_costs(kept: np.ndarray, heads: np.ndarray) -> np.ndarray:
+    """From the cells of the subject that each box keeps, and what its heads cost."""
     # No box gains by giving up a head for more of the body: a standing person loses feet first.
-    keeps_heads = faces <= faces.min() + HEAD_SAFE
+    keeps_heads = heads <= heads.min() + HEAD_SAFE
     most = kept[keeps_heads].max()
     lost = np.maximum(most - kept, 0) / (most + FAINT_CELLS)
     return SUBJECT_COST * lost + np.minimum(CLIPPED_STEEPNESS * lost, CLIPPED_COST)
 
 
 def _top_heavy(subject: np.ndarray) -> np.ndarray:
-    """The subject, weighted to its top. Animals, and people from behind, show no face but have a head there."""
+    """The subject, weighted to its top. Animals, and people from behind, show no head but have a head there."""
     rows = subject.sum(1)
     share_above = rows.cumsum() / (rows.sum() + 1)
     return subject * (1 + TOP_WEIGHT * (0.5 - share_above))[:, None]

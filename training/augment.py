@@ -4,7 +4,7 @@ The labelled subjects are large and central, and the empty scenes come from othe
 that shrinks a subject is therefore also played on empty scenes, so that its traces give nothing away.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from imagebatch.vision.box import inside_frame
 from imagebatch.vision.network import SIDE
 from training import tones
 from training.data import is_held_out, read, training_labels
@@ -36,6 +37,7 @@ class Mix(NamedTuple):
     faces: int
     lessons: int
     collages: int
+    line_ups: int = 0
 
 
 class Examples:
@@ -58,16 +60,19 @@ class Examples:
                     1 + (source == "sun-indoor")
                 )
         kinds = {f"heads/{row.image}": str(row.kind) for row in training_labels(data / "heads").itertuples()}
-        self.heads, self.faces, self.lessons = [], [], []
+        self.heads: list[Example] = []
+        self.faces: list[Example] = []
+        self.lessons: list[Example] = []
         for name, photo in lessons.items():
             self.heads += [photo] * TIMES_BY_KIND.get(kinds.get(name, ""), 0)
             self.faces += [photo] * name.startswith("faces/")
             self.lessons += [photo] * TIMES_BY_FOLDER.get(name.partition("/")[0], 0)
         # With each face photo drawn three times, people are as common here as animals.
         self.close_ups = [photo for photo in self.heads + 3 * self.faces if photo.heads[:, 3].max() > CLOSE]
+        self.people = [photo for photo in self.close_ups if photo.heads[0, IS_FACE] == 1]
 
     def batch(self, mix: Mix) -> list[Example]:
-        makers = (self.subject, self.scene, self.head, self.face, self.lesson, self.collage)
+        makers = (self.subject, self.scene, self.head, self.face, self.lesson, self.collage, self.line_up)
         return [self._varied(make()) for make, count in zip(makers, mix) for _ in range(count)]
 
     def subject(self) -> Example:
@@ -116,11 +121,23 @@ class Examples:
 
     def collage(self) -> Example:
         """Close-ups side by side, as on a banner or a team's page. They bring many heads, in squeezed shapes."""
+        return self._tiled(lambda: self._one_of(self.close_ups))
+
+    def line_up(self) -> Example:
+        """A collage of people, each in a light and skin tone of their own, so that a dark face meets a light one."""
+
+        def person() -> Example:
+            photo = self._one_of(self.people)
+            return replace(photo, pixels=tones.varied(photo.pixels, True, self.random))
+
+        return self._tiled(person)
+
+    def _tiled(self, draw: Callable[[], Example]) -> Example:
         backdrop = self._backdrop(plain_share=0.5)
         pixels, heads = cv2.resize(backdrop, (SIDE, SIDE)), [NO_HEADS]
         grid = self.random.permutation([self.random.integers(2, 5), self.random.integers(1, 3)])
         for slot in np.ndindex(*grid):
-            photo = self._one_of(self.close_ups)
+            photo = draw()
             tallest = photo.heads[photo.heads[:, 3].argmax()]
             sides = np.minimum(tallest[2:4] * np.exp(self.random.uniform(0, 1.2)), 1)
             start = np.clip(centres(tallest[None])[0] - sides / 2, 0, 1 - sides)
@@ -132,7 +149,7 @@ class Examples:
         return Example(pixels, heads=np.concatenate(heads))
 
     def _one_of(self, photos: Sequence[Example]) -> Example:
-        return photos[self.random.integers(len(photos))]
+        return photos[int(self.random.integers(len(photos)))]
 
     def _scene(self) -> Example:
         photo = self._one_of(self.scenes)
@@ -192,5 +209,4 @@ def _lessons(data: Path, taught: Path, held_out: bool) -> dict[str, Example]:
 def _clipped(heads: np.ndarray) -> np.ndarray:
     """The part of each head that is in the frame, for those whose middle is."""
     heads = heads[(np.abs(centres(heads) - 0.5) < 0.5).all(1)]
-    start = np.maximum(heads[:, :2], 0)
-    return np.c_[start, np.minimum(heads[:, :2] + heads[:, 2:4], 1) - start, heads[:, 4:]]
+    return np.c_[inside_frame(heads[:, :4]), heads[:, 4:]]

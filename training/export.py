@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,8 @@ class Embedding(nn.Module):
 def trace(module: nn.Module, outputs: list[str]) -> onnx.ModelProto:
     buffer, pixels = io.BytesIO(), torch.zeros(1, network.SIDE, network.SIDE, 3, dtype=torch.uint8)
     options = {"input_names": ["pixels"], "output_names": outputs, "opset_version": OPSET, "dynamo": False}
-    torch.onnx.export(module.eval(), (pixels,), buffer, **options)
+    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # the side is a constant
+        torch.onnx.export(module.eval(), (pixels,), buffer, **options)
     return onnx.load_from_string(buffer.getvalue())
 
 

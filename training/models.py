@@ -22,9 +22,11 @@ from imagebatch.hashing import fingerprint
 from imagebatch.model_file import ModelFile
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import decode
+from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.view import View
-from training.augment import EXTENT, MAP_SIDE, Examples
+from training.augment import Examples
 from training.data import training_labels
+from training.example import EXTENT
 
 HARDER_PHOTOS = 3000
 BANK_PHOTOS = {"background": 600, "subjects/train": 1300, "crops/train": 900, "faces/train": 200}

@@ -23,7 +23,9 @@ from training.targets import EDGES, FACE, HEAD, SHARE, cover, head_maps
 
 TRAINED, UNDER_WAY = "network.pt", "under-way.pt"
 MIX = Mix(subjects=11, scenes=3, heads=8, faces=3, lessons=6, collages=1)
-STEPS = 19_000
+# Animals' heads are learnt early. Faces in groups, and dark ones, take longer, so the rest of the run has more.
+LATE_MIX, LATE_FROM = Mix(subjects=11, scenes=3, heads=5, faces=6, lessons=5, collages=0, line_ups=2), 7500
+STEPS = 17_500
 WARM_UP, COOL_DOWN = 150, 0.6  # the rate rises over these steps, holds, and falls over this last share of all
 BACKBONE_RATE, DECODER_RATE, WEIGHT_DECAY = 1e-3, 4e-3, 0.05
 STEPS_A_CHECKPOINT, HELD_OUT_BATCHES = 500, 12
@@ -94,7 +96,8 @@ class Trainer:
         backbone = self.branch.backbone
         self.frozen = nn.ModuleList([backbone.conv_stem, backbone.bn1, backbone.blocks[0], backbone.blocks[1][0]])
         self.frozen.requires_grad_(False)
-        matrices, others = [], []
+        matrices: list[tuple[Tensor, float]] = []
+        others: list[tuple[Tensor, float]] = []
         for name, weight in self.branch.named_parameters():
             if weight.requires_grad:
                 rate = BACKBONE_RATE if name.startswith("backbone") else DECODER_RATE
@@ -149,7 +152,7 @@ def train(data: Path, folder: Path) -> None:
         examples.random = np.random.default_rng(first)
         torch.manual_seed(first)
         for number in range(first, done := first + STEPS_A_CHECKPOINT):
-            trainer.step(Batch.of(examples.batch(MIX)), number)
+            trainer.step(Batch.of(examples.batch(MIX if number < LATE_FROM else LATE_MIX)), number)
         trainer.save(folder / UNDER_WAY, done)
         print(f"step {done} after {time.monotonic() - started:.0f} s; held out: {trainer.errors(checks)}", flush=True)
     save_whole(trainer.branch.state_dict(), folder / TRAINED)

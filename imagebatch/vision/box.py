@@ -44,3 +44,9 @@ def overlap(a: ArrayLike, b: ArrayLike) -> np.ndarray:
 def enclosing(boxes: np.ndarray) -> np.ndarray:
     start = boxes[:, :2].min(0)
     return np.r_[start, (boxes[:, :2] + boxes[:, 2:]).max(0) - start]
+
+
+def inside_frame(boxes: np.ndarray) -> np.ndarray:
+    """The part of each box, in fractions, that lies in the frame."""
+    starts = np.maximum(boxes[:, :2], 0)
+    return np.hstack([starts, np.minimum(boxes[:, :2] + boxes[:, 2:], 1) - starts])

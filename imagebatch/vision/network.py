@@ -22,17 +22,19 @@ class Seen(NamedTuple):
 
     subject: np.ndarray
     extent: np.ndarray  # inside the subject's bounding box
-    face: np.ndarray
     text: np.ndarray
-    face_reach: np.ndarray  # (4, 48, 48): from a cell in a face, the cells to its left, top, right and bottom
+    head: np.ndarray  # of a person, from hairline to chin, or of an animal
+    face: np.ndarray  # the heads that are people's
+    head_reach: np.ndarray  # (4, 48, 48): from a cell in a head, the cells to its left, top, right and bottom
     presence: float  # log odds that there is a subject at all
     interest: np.ndarray  # (12, 12): how likely people are to keep a place in their crops
 
 
 def look(pixels: np.ndarray) -> Seen:
     """The maps of (192, 192, 3) uint8 RGB."""
-    maps, presence, reach, interest, _ = _run(pixels, look=True, embed=False)
-    return Seen(maps[0, 0], maps[0, 1], maps[0, 2], maps[0, 3], reach[0], float(presence[0]), interest[0])
+    outlines, heads, reach, presence, interest, _ = _run(pixels, look=True, embed=False)
+    (subject, extent, text), (head, face) = outlines[0], heads[0]
+    return Seen(subject, extent, text, head, face, reach[0], float(presence[0]), interest[0])
 
 
 def embed(pixels: np.ndarray) -> np.ndarray:

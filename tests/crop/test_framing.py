@@ -1,4 +1,4 @@
-"""Bars, pages, and faces that cannot all be kept."""
+"""Bars, pages, and heads that cannot all be kept."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,8 @@ from PIL import Image, ImageDraw, ImageOps
 from skimage import data
 
 import crop
-from crop.face_costs import face_costs
-from crop.faces import Faces
+from crop.head_costs import head_costs
+from crop.heads import Heads
 from imagebatch.vision.box import Box, intersection
 from tests.support.pictures import ball_on_lawn, encoded, lawn, lettered, opened
 
@@ -98,5 +98,5 @@ def test_between_equal_faces_lightness_does_not_count(shades):
 def test_size_and_then_place_choose_between_faces(second, winner):
     boxes = np.array([(0.1, 0.35, 0.1, 0.3), second])
     windows = np.array([(0, 0, 0.45, 1), (0.52, 0, 0.45, 1)])
-    costs = face_costs(windows, Faces(boxes, boxes, np.ones(2), np.ones(2, bool)))
+    costs = head_costs(windows, Heads(boxes, boxes, np.ones(2, bool), np.ones(2), np.ones(2, bool)))
     assert costs[1 - winner] - costs[winner] > 2

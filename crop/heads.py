@@ -1,0 +1,87 @@
+"""Heads of people and animals, from the network's maps. Boxes are x, y, w, h, in fractions of the frame."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from imagebatch.vision.box import inside_frame
+from imagebatch.vision.network import MAP_SIDE, Seen
+from imagebatch.vision.votes import boxes_by_vote
+
+# A head's sureness is the head map's mean over its box. Patterns and paws seldom reach FOUND.
+UNSURE, FOUND, FOUND_IN_COMPANY = 0.4, 0.75, 0.35
+DOUBTFUL_WEIGHT = 0.6  # the most, for a head that is nearly found; less than it takes to outweigh one that is
+SAME_SIZE = 0.65  # the network's boxes of two equal heads can differ by this factor
+# A main head, as against a bystander's, is at least this tall beside the tallest head, and beside the short side.
+MAIN_BESIDE_TALLEST, MAIN_BESIDE_PHOTO = 0.5, 0.1
+MAIN_ON_SUBJECT = 0.03  # beside the short side; a subject's head is no bystander's, however far away
+SIZE_STEEPNESS = 6  # a head of 0.7 times the main height weighs a tenth, and one of 1.5 times nine tenths
+
+# The room that a head needs, in its own widths and heights. A person's box runs from hairline to chin.
+EARS, CHIN, ROOM_ABOVE = 0.12, 0.06, 0.08
+LEAST_HAIR, MOST_HAIR = 0.15, 0.65  # from a shaved head to a hat; more subject than that is something behind
+ON_SUBJECT = 0.3  # the subject map fades at a subject's edge, so this is under a half
+AROUND_ANIMAL = 0.12
+LEAST_ROOM = 0.02
+
+
+class Heads(NamedTuple):
+    boxes: np.ndarray  # (n, 4): a person's from hairline to chin, and an animal's whole
+    rooms: np.ndarray  # (n, 4): each with its hair, ears and a little room
+    is_human: np.ndarray  # (n,)
+    weights: np.ndarray  # (n,): near 1 for a main head, near 0 for a doubtful or a distant one
+    is_main: np.ndarray  # (n,): found, and no bystander's
+
+
+NO_HEADS = Heads(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros(0, bool), np.zeros(0), np.zeros(0, bool))
+
+
+def find_heads(seen: Seen, height_in_short_sides: float) -> Heads:
+    boxes, sureness = boxes_by_vote(seen.head, seen.head_reach)
+    is_likely = sureness >= min(UNSURE, FOUND_IN_COMPANY)
+    if not is_likely.any():
+        return NO_HEADS
+    boxes, sureness = inside_frame(boxes[is_likely]), sureness[is_likely]
+    heights, middles = boxes[:, 3], _cells_at(boxes[:, :2] + boxes[:, 2:] / 2)
+    is_human = seen.face[middles] > seen.head[middles] / 2
+    rooms = [_room(box, human, seen.subject) for box, human in zip(boxes.tolist(), is_human)]
+    is_found = _is_found(heights, sureness)
+    # How sure the network is may differ with skin tone, so that counts only for a head which is still in doubt.
+    belief = np.where(is_found, 1, DOUBTFUL_WEIGHT * np.maximum(sureness - UNSURE, 0) / (FOUND - UNSURE))
+    beside_photo = np.where(seen.subject[middles] > ON_SUBJECT, MAIN_ON_SUBJECT, MAIN_BESIDE_PHOTO)
+    main_height = np.maximum(MAIN_BESIDE_TALLEST * (heights * belief).max(), beside_photo / height_in_short_sides)
+    # A smooth step, so that a head in the background still counts for a little.
+    weights = belief / (1 + (main_height / heights) ** SIZE_STEEPNESS)
+    return Heads(boxes, inside_frame(np.array(rooms)), is_human, weights, is_found & (heights >= main_height))
+
+
+def _is_found(heights: np.ndarray, sureness: np.ndarray) -> np.ndarray:
+    """Beside a sure head, another of about its size is expected, and so needs less evidence."""
+    is_sure = sureness >= FOUND
+    if not is_sure.any():
+        return is_sure
+    return is_sure | ((sureness >= FOUND_IN_COMPANY) & (heights >= SAME_SIZE * heights[is_sure].max()))
+
+
+def _room(head: list[float], is_human: bool, subject: np.ndarray) -> tuple[float, float, float, float]:
+    x, y, w, h = head
+    beside, above, below = AROUND_ANIMAL * w, AROUND_ANIMAL * h, AROUND_ANIMAL * h
+    if is_human:
+        hair = (y - _top_of_subject(subject, x + w / 2, y)) / h
+        beside, above, below = EARS * w, (min(max(hair, LEAST_HAIR), MOST_HAIR) + ROOM_ABOVE) * h, CHIN * h
+    beside, above, below = (max(margin, LEAST_ROOM) for margin in (beside, above, below))
+    return x - beside, y - above, w + 2 * beside, h + above + below
+
+
+def _top_of_subject(subject: np.ndarray, x: float, y: float) -> float:
+    """Where the subject map ends, going straight up from a point."""
+    column, row = min(int(x * MAP_SIDE), MAP_SIDE - 1), min(int(y * MAP_SIDE), MAP_SIDE - 1)
+    while row > 0 and subject[row - 1, column] > ON_SUBJECT:
+        row -= 1
+    return row / MAP_SIDE
+
+
+def _cells_at(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the maps under (n, 2) points inside the frame."""
+    columns, rows = (points * MAP_SIDE).astype(int).T
+    return rows, columns
