@@ -6,12 +6,12 @@ from typing import Any, NoReturn
 
 from crop.settings import CropSettings, CropTraining, ThumbnailSettings
 from iconic.cli.options import EVERY_CLASS, add_flags
-from iconic.settings import ClusterSettings, RankSettings, SaliencyTraining
+from iconic.settings import ClusterSettings, MeaningSettings, RankSettings, SaliencyTraining
 from imagebatch.errors import BadInput
 from imagebatch.settings import RunSettings, Settings, SourceSettings
 
 SOURCE = "a folder, a table, shards, picks or table:NAME, at any fsspec URL"
-OUTPUT = "the output folder, at any fsspec URL"
+OUTPUT = "the output folder: local, or on S3, GCS, Azure or HDFS"
 STYLE: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
 
 
@@ -54,6 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_single_photos(commands)
     _add_training(commands)
     _add_upkeep(commands)
+    _add_fetch_model(commands)
     commands.add(
         "settings",
         "main.settings",
@@ -107,6 +108,12 @@ def _add_stages(commands: Commands) -> None:
     for command in (run, rank, thumbnails):
         _on_spark(command, SOURCE)
     _on_spark(cluster, "the output of rank")
+
+    summary = "make a page on which to review and edit some tags or photos, with no Java"
+    report = commands.add("report", "report.report", summary=summary, example="--output out/ --tag cat --tag dog")
+    report.add_argument("--output", required=True, help=OUTPUT)
+    report.add_argument("--tag", action="append", default=[], help="a tag to show; repeat for more")
+    report.add_argument("--id", action="append", default=[], help="a photo to show; repeat for more")
 
     summary = "print each tag's picks, with their URLs, as JSON lines"
     covers = commands.add("covers", "covers.export", summary=summary, example="--output out/ > covers.jsonl")
@@ -166,6 +173,17 @@ def _add_training(commands: Commands) -> None:
     evaluate.add_argument("--picks", metavar="DIR", help="for picks: the output of cluster")
     refit = "for crops: also refit without each cue group, and by category"
     evaluate.add_argument("--refit", action="store_true", help=refit)
+
+
+def _add_fetch_model(commands: Commands) -> None:
+    fetch = commands.add(
+        "fetch-model",
+        "fetch_model.fetch_model",
+        summary="download the meaning check's model now, rather than on first use",
+        example="--output siglip/",
+        settings=(MeaningSettings,),
+    )
+    fetch.add_argument("--output", metavar="DIR", help="also copy it to this folder, to take to a closed cluster")
 
 
 def _add_upkeep(commands: Commands) -> None:

@@ -23,8 +23,8 @@ CONNECT_CORES = 8  # a Connect server does not say how many it has
 # The JVM only moves references. Its optimising compiler would take more from the workers' cores than it gives back.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 NO_JAVA = (
-    "Spark needs Java 17 or later: `sudo apt-get install default-jre-headless` on Debian or Ubuntu, "
-    "`sudo dnf install java-21-openjdk-headless` on Fedora, `brew install --cask temurin@21` on macOS"
+    "Spark needs Java, best 17: `sudo apt-get install openjdk-17-jre-headless` on Debian or Ubuntu, "
+    "`sudo dnf install java-17-openjdk-headless` on Fedora, `brew install --cask temurin@17` on macOS"
 )
 _FROM_A_WORKER = re.compile(r"imagebatch\.errors\.(BadInput|StorageFault): (.*?)(?: SQLSTATE: \w+)?$", re.MULTILINE)
 
@@ -79,10 +79,10 @@ def _defaults(given: Mapping[str, str], verbose: bool) -> dict[str, str]:
 
 
 def cores(spark: SparkSession) -> int:
-    return spark.sparkContext.defaultParallelism if _is_classic(spark) else CONNECT_CORES
+    return spark.sparkContext.defaultParallelism if is_classic(spark) else CONNECT_CORES
 
 
-def _is_classic(spark: SparkSession) -> bool:
+def is_classic(spark: SparkSession) -> bool:
     return ".connect." not in type(spark).__module__
 
 
