@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from crop.choose import Suggestion
 from crop.cropper import Cropper
 from crop.formats import FORMATS
 from crop.model import CropModel
 from crop.settings import ThumbnailSettings
 from crop.sizes import FREE, Size, Variant, parse_size
+from crop.suggestion import Suggestion
 from imagebatch.analyser import Analyser, PhotoResult
 from imagebatch.hashing import digest
 from imagebatch.manifest.framing import Action, Framing
@@ -27,11 +27,20 @@ class CropRequest:
 
 
 @dataclass(frozen=True)
-class ScoredBox:
+class StoredBox:
     x: int
     y: int
     w: int
     h: int
+
+
+@dataclass(frozen=True)
+class HeadBox(StoredBox):
+    kind: str
+
+
+@dataclass(frozen=True)
+class ScoredBox(StoredBox):
     score: float
 
 
@@ -46,6 +55,8 @@ class Cropped(ScoredBox, PhotoResult):
     method: str
     enlarged: bool
     candidates: list[ScoredBox]
+    head_boxes: list[HeadBox] | None
+    subject_box: StoredBox | None
     override: str | None
     edit: str | None
     edit_version: str | None
@@ -77,7 +88,8 @@ class Thumbnailer(Analyser[CropRequest, Cropped]):
         photo, framing = cropper.photo, requests[0].framing if FREE not in size else None
         edited, override = _edited(cropper, size, framing, picture) if framing else (None, None)
         chosen = edited or cropper.choose(size)
-        box, placeholder = chosen.box, cropper.placeholder(size, chosen)
+        box, placeholder = chosen.box, cropper.placeholder(chosen)
+        contents = cropper.chooser.contents if self.model.runs_network else None
         for variant in (Variant(request.format, request.density) for request in requests):
             width, height = cropper.pixel_size(size, chosen, variant)
             yield Cropped(
@@ -92,8 +104,10 @@ class Thumbnailer(Analyser[CropRequest, Cropped]):
                 focus_x=(box.x + box.w / 2) / photo.width,
                 focus_y=(box.y + box.h / 2) / photo.height,
                 method=chosen.method,
-                enlarged=box.w < width and box.h < height,
+                enlarged=chosen.canvas[0] < width and chosen.canvas[1] < height,
                 candidates=[ScoredBox(*other.box, float(other.score)) for other in chosen.candidates],
+                head_boxes=[HeadBox(*head.box, head.kind) for head in contents.heads] if contents else None,
+                subject_box=StoredBox(*contents.subject) if contents and contents.subject else None,
                 override=override,
                 edit=framing.fingerprint if framing else None,
                 edit_version=framing.drawn_on if framing else None,

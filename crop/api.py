@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from crop.choose import Candidate, Suggestion
+from crop.contents import Contents
 from crop.cropper import Cropper
 from crop.model import CropModel, load_file
 from crop.placeholder import Placeholder, placeholder_of
 from crop.settings import CropSettings
 from crop.sizes import parse_size
+from crop.suggestion import Candidate, Suggestion
 from imagebatch.errors import BadInput
 from imagebatch.model_file import modified_at
 from imagebatch.vision.box import Box
@@ -48,6 +49,11 @@ def suggest(
     return open_photo(photo, category, **options).chooser.choose((aspect[0], aspect[1]))
 
 
+def find_contents(photo: PhotoSource) -> Contents:
+    """The main heads, and the subject's box."""
+    return open_photo(photo).chooser.contents
+
+
 def thumbnails(
     photo: PhotoSource,
     sizes: Sequence[tuple[int | None, int | None]] = ((256, 256),),
@@ -65,7 +71,8 @@ def thumbnails(
         chosen = cropper.choose(size)
         for variant in cropper.settings.variants:
             file = cropper.render(size, chosen, variant)
-            made.append(Thumbnail(**file._asdict(), **chosen._asdict(), **variant._asdict()))
+            how = chosen.score, chosen.method, chosen.candidates
+            made.append(Thumbnail(file.data, chosen.box, file.width, file.height, *how, *variant))
     return made
 
 

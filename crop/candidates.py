@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from imagebatch.vision.box import Box
 FINE = 4  # the largest windows slide along one axis only, so they can afford this many more places
 MOST_PLACES = 120  # along one axis; it bounds the work on a panorama
 SAME_SHAPE = 1.02
+COARSE = 0.2  # the step of a deep sweep, as a share of each window
+NUDGES = np.linspace(-0.6, 0.6, 7) * COARSE  # which fill the gaps that it leaves
 
 
 def largest_window(width: int, height: int, aspect: tuple[float, float]) -> tuple[int, int]:
@@ -45,6 +48,30 @@ def sweep(width: int, height: int, aspect: tuple[float, float], step: float, sma
     result = np.concatenate(boxes)
     result.flags.writeable = False
     return result
+
+
+def deep_sweep(width: int, height: int, aspect: tuple[float, float], smallest: float) -> np.ndarray:
+    """As `sweep`, for windows of very different sizes: each moves, and shrinks, by a share of itself."""
+    largest, boxes = np.array(largest_window(width, height, aspect)), []
+    for level in range(math.ceil(math.log(smallest, 1 - COARSE)) + 1):
+        w, h = np.maximum(np.rint(largest * max((1 - COARSE) ** level, smallest)), 1).astype(int).tolist()
+        across, down = np.meshgrid(_places(width - w, COARSE * w), _places(height - h, COARSE * h))
+        boxes.append(np.column_stack([across.ravel(), down.ravel(), np.tile((w, h), (across.size, 1))]))
+    return np.concatenate(boxes)
+
+
+def near(box: np.ndarray, width: int, height: int, aspect: tuple[float, float]) -> np.ndarray:
+    """The windows between one of a deep sweep and its neighbours."""
+    return nudged(box, np.array(list(product(NUDGES, repeat=3))), width, height, aspect)
+
+
+def nudged(box: np.ndarray, nudges: np.ndarray, width: int, height: int, aspect: tuple[float, float]) -> np.ndarray:
+    """Windows in the photo, from (n, 3) moves across and down, as shares of `box`, and logarithms of its growth."""
+    largest = np.array(largest_window(width, height, aspect))
+    shares = np.minimum(box[2] / largest[0] * np.exp(nudges[:, 2:]), 1)
+    sides = np.maximum(np.rint(shares * largest), 1)
+    middles = box[:2] + box[2:] * (0.5 + nudges[:, :2])
+    return np.hstack([np.clip(np.rint(middles - sides / 2), 0, (width, height) - sides), sides])
 
 
 def _places(room: int, stride: float) -> np.ndarray:

@@ -6,34 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from crop.borders import inside_borders
-from crop.candidates import is_in_shape, largest_window, sweep, window_around
+from crop.candidates import deep_sweep, is_in_shape, largest_window, near, sweep, window_around
+from crop.contents import Contents, contents_of, subject_bounds
 from crop.energy import energy_maps
 from crop.features import BoxFeatures
 from crop.guard import Guard
+from crop.ink import plain_ground
 from crop.model import CropModel
 from crop.pages import is_long_page
+from crop.placement import placements
 from crop.settings import CropSettings, category_of
 from crop.sizes import Size
+from crop.suggestion import Aspect, Candidate, Padding, Suggestion
+from crop.zoom import head_and_shoulders, subject_with_margin
 from imagebatch.vision.box import Box, enclosing, intersection, overlap
 from imagebatch.vision.view import View
 
+USUAL_SMALLEST = 0.8  # the shipped models almost never choose a smaller window
 DISTINCT = 0.8  # candidates for an editor overlap each other by less
 FITS = 0.97  # a box that holds this share of the essentials needs no padding
 PAD_MARGIN = 0.04  # about a cell of the maps on each side, which is how exactly the essentials are known
-
-Aspect = tuple[float, float]
-
-
-class Candidate(NamedTuple):
-    box: Box
-    score: float
-
-
-class Suggestion(NamedTuple):
-    box: Box
-    score: float  # the predicted overlap with a person's crop, less what the box cuts
-    method: str  # "model", "whole", "page", "padded", or an editor's "box" or "focus"
-    candidates: tuple[Candidate, ...] = ()  # distinct boxes, best first
 
 
 class Scores(NamedTuple):
@@ -70,26 +62,59 @@ class Chooser:
     def guard(self) -> Guard:
         return Guard(self.view)
 
+    @cached_property
+    def contents(self) -> Contents:
+        return contents_of(self.view, self.guard, self.content)
+
+    @property
+    def keeps_whole(self) -> bool:
+        """The paper's hybrid rule: a photo that already has the shape is not cropped."""
+        return not self.model.style or self.model.style.keeps_whole
+
     def score(self, aspect: Aspect) -> Scores:
         """Every candidate of the sweep."""
-        boxes = sweep(self.width, self.height, aspect, self.settings.step, self.settings.smallest)
+        frame, style = (self.width, self.height), self.model.style
+        if style:
+            boxes = deep_sweep(*frame, aspect, self.settings.smallest or style.smallest)
+            best = boxes[self._scores(boxes).total.argmax()]
+            closer = near(best, *frame, aspect)
+            scores = self._scores(np.concatenate([boxes, closer[closer[:, 2] >= boxes[-1, 2]]]))
+        else:
+            scores = self._scores(sweep(*frame, aspect, self.settings.step, self.settings.smallest or USUAL_SMALLEST))
+        return scores._replace(boxes=scores.boxes + np.array([self.content.x, self.content.y, 0, 0]))
+
+    def _scores(self, boxes: np.ndarray) -> Scores:
         fractions = boxes / (self.width, self.height, self.width, self.height)
         features = self.features(fractions)
-        costs = self.guard.costs(fractions) if self.model.is_guarded else {}
-        corner = np.array([self.content.x, self.content.y, 0, 0])
-        return Scores(boxes + corner, features, self.regressor.predict(features), costs)
+        costs = self.guard.costs(fractions) if self.model.runs_network else {}
+        if self.model.style and self.model.runs_network:
+            features = np.hstack([features, placements(fractions, self.view, self.guard)])
+            costs = {name: cost for name, cost in costs.items() if name not in self.model.style.ignored_costs}
+        return Scores(boxes, features, self.regressor.predict(features), costs)
 
     def choose(self, aspect: Aspect) -> Suggestion:
         aspect = aspect[0] / aspect[1], 1  # so that every density of a shape is rounded alike
+        if zoomed := self._zoomed(aspect):
+            box = zoomed.box.moved(self.content.x, self.content.y)
+            return self._by_rule(box, zoomed.method, aspect)._replace(padding=zoomed.padding)
         window = largest_window(self.width, self.height, aspect)
-        if is_in_shape(self.width, self.height, aspect):  # the paper's hybrid rule
+        if self.keeps_whole and is_in_shape(self.width, self.height, aspect):
             return self._by_rule(self._placed(window), "whole", aspect)
         if self.is_page and window[0] == self.width:
             return self._by_rule(self._placed(window, y=0), "page", aspect)
         scores = self.score(aspect)
         candidates = _distinct_best(scores, self.settings.candidates, self._group_into_bars(aspect, scores))
         best = Suggestion(candidates[0].box, candidates[0].score, "model", candidates)
-        return self._padded(best, window) if self.settings.fit == "pad" else best
+        return self._padded(best, window, aspect) if self.settings.fit == "pad" else best
+
+    def _zoomed(self, aspect: Aspect) -> Suggestion | None:
+        """The closer framing that was asked for, inside the content, if there is something to frame."""
+        frame = self.width, self.height
+        if self.settings.zoom == "head":
+            return head_and_shoulders(self.guard.heads, frame, aspect)
+        if self.settings.zoom == "subject" and (bounds := subject_bounds(self.view, self.guard)) is not None:
+            return subject_with_margin(bounds, plain_ground(self.view.squeezed, self.view.backdrop), frame, aspect)
+        return None
 
     def _placed(self, size: Size, x: float = 0.5, y: float = 0.5) -> Box:
         """A box inside the content, as near as can be to centred on a point given in fractions."""
@@ -104,7 +129,7 @@ class Chooser:
 
     def _group_into_bars(self, aspect: Aspect, scores: Scores) -> tuple[Candidate, ...]:
         """The least box that holds all the main heads, if they fit only with some of the bars. People come first."""
-        if self.content == self.frame or not self.model.is_guarded or self.guard.heads.is_main.sum() < 2:
+        if self.content == self.frame or not self.model.runs_network or self.guard.heads.is_main.sum() < 2:
             return ()
         heads = self.guard.heads
         group = Box.from_fractions(enclosing(heads.boxes[heads.is_main]), self.width, self.height)
@@ -120,7 +145,7 @@ class Chooser:
         box = window_around(self.frame.w, self.frame.h, (w, h), x / self.frame.w, y / self.frame.h)
         return (Candidate(box, float(scores.total.max())),)
 
-    def _padded(self, suggestion: Suggestion, window: Size) -> Suggestion:
+    def _padded(self, suggestion: Suggestion, window: Size, aspect: Aspect) -> Suggestion:
         """Where the box cuts the essentials, the least of the photo that holds them, and at least the `window`."""
         essentials = self.guard.essentials()
         if essentials is None:
@@ -132,7 +157,10 @@ class Chooser:
         across = max(window[0], min(round(w * (1 + PAD_MARGIN) * self.width), self.width))
         down = max(window[1], min(round(h * (1 + PAD_MARGIN) * self.height), self.height))
         box = self._placed((across, down), x + w / 2, y + h / 2)
-        return suggestion._replace(box=box, method="model" if (across, down) == window else "padded")
+        if (across, down) == window:
+            return suggestion._replace(box=box)
+        scale = max(across / aspect[0], down / aspect[1])
+        return suggestion._replace(box=box, method="padded", padding=Padding((aspect[0] * scale, aspect[1] * scale)))
 
 
 def _distinct_best(scores: Scores, count: int, first: tuple[Candidate, ...] = ()) -> tuple[Candidate, ...]:

@@ -10,14 +10,15 @@ import numpy as np
 from PIL import ImageColor
 
 from crop.candidates import is_in_shape, largest_window, window_around
-from crop.choose import Candidate, Chooser, Suggestion
+from crop.choose import Chooser
 from crop.encode import encode
 from crop.formats import FORMATS
 from crop.model import CropModel
 from crop.placeholder import Placeholder, placeholder_of
-from crop.render import finished, resampled
+from crop.render import finished, part_filled
 from crop.settings import AUTO_FILL, CropSettings
 from crop.sizes import FREE, Size, Variant, pixel_size
+from crop.suggestion import Candidate, Suggestion
 from imagebatch.vision.box import Box, intersection
 from imagebatch.vision.decode import PhotoSource, open_picture
 from imagebatch.vision.picture import LEFT_TO_LANCZOS, fixed_shrink
@@ -45,7 +46,7 @@ class Cropper:
         self._by_shrink = {self.photo.shrink: self.photo}
         self.view = View(self.photo)
         self.chooser = Chooser(self.view, model, settings, category)
-        self._last_pixels: dict[tuple[Box, Size, bool], np.ndarray] = {}  # which the next format may want too
+        self._last_pixels: dict[tuple[Box, Size], np.ndarray] = {}  # which the next format may want too
 
     def choose(self, size: Size) -> Suggestion:
         if FREE in size:
@@ -64,29 +65,27 @@ class Cropper:
         return Suggestion(box, 1.0, "box")
 
     def pixel_size(self, size: Size, suggestion: Suggestion, variant: Variant) -> Size:
-        return pixel_size(size, variant.density, suggestion.box[2:], self.settings.never_enlarge)
+        return pixel_size(size, variant.density, suggestion.canvas, self.settings.never_enlarge)
 
     def render(self, size: Size, suggestion: Suggestion, variant: Variant) -> Rendition:
         """Its only metadata is the photo's author and copyright."""
         size, kind = self.pixel_size(size, suggestion, variant), FORMATS[variant.format]
-        key = suggestion.box, size, suggestion.method == "padded"
+        key = suggestion.box, part_filled(size, suggestion)
         if key not in self._last_pixels:
             self._last_pixels = {key: self._resampled(*key)}
-        pixels = finished(self._last_pixels[key], size, self._fill(), kind.has_alpha)
+        pixels = finished(self._last_pixels[key], size, self._fill(suggestion), kind.has_alpha)
         data = encode(pixels, variant.format, self.settings.quality or kind.default_quality, self.photo.credit)
         return Rendition(data, *size)
 
-    def placeholder(self, size: Size, suggestion: Suggestion) -> Placeholder:
+    def placeholder(self, suggestion: Suggestion) -> Placeholder:
         """From the small copy that analysis has made already."""
         squeezed, box = self.view.squeezed, suggestion.box
         x, y, w, h = Box.from_fractions(box.fractions(self.photo.width, self.photo.height), *squeezed.shape[1::-1])
-        padded = w, h
-        if suggestion.method == "padded":
-            scale = max(box.w / size[0], box.h / size[1])
-            padded = round(w * size[0] * scale / box.w), round(h * size[1] * scale / box.h)
-        return placeholder_of(finished(squeezed[y : y + h, x : x + w], padded, self._fill(), keeps_alpha=False))
+        padded = round(w * suggestion.canvas[0] / box.w), round(h * suggestion.canvas[1] / box.h)
+        pixels = finished(squeezed[y : y + h, x : x + w], padded, self._fill(suggestion), keeps_alpha=False)
+        return placeholder_of(pixels)
 
-    def _resampled(self, box: Box, size: Size, pad: bool) -> np.ndarray:
+    def _resampled(self, box: Box, size: Size) -> np.ndarray:
         content, reduction = self.chooser.content, max(box.w / size[0], box.h / size[1])
         shrink = min(fixed_shrink(reduction / LEFT_TO_LANCZOS), self.photo.shrink)
         if shrink not in self._by_shrink:
@@ -94,7 +93,9 @@ class Cropper:
         photo = self._by_shrink[shrink]
         if content != photo.frame and intersection(box, content) == box.w * box.h:  # or a bar would tint the edge
             photo, box = photo.part(content), box.moved(-content.x, -content.y)
-        return resampled(photo, box, size, pad)
+        return photo.region(box, size)
 
-    def _fill(self) -> tuple[int, ...]:
-        return self.view.backdrop if self.settings.fill == AUTO_FILL else ImageColor.getrgb(self.settings.fill)[:3]
+    def _fill(self, suggestion: Suggestion) -> tuple[int, ...]:
+        if self.settings.fill != AUTO_FILL:
+            return ImageColor.getrgb(self.settings.fill)[:3]
+        return (suggestion.padding and suggestion.padding.ground) or self.view.backdrop

@@ -37,7 +37,7 @@ def judge_photo(
         record = {
             "category": category or "(none)",
             "shape": width * aspect[1] / (height * aspect[0]),
-            "is_in_shape": is_in_shape(width, height, aspect),
+            "is_in_shape": is_in_shape(width, height, aspect) and next(iter(choosers.values())).keeps_whole,
             "centre fit": float(overlap(window_around(width, height, largest_window(width, height, aspect)), crop)),
             "second labeller": overlap(others, crop).mean() if others else np.nan,
         }

@@ -26,8 +26,9 @@ def contributions(chooser: Chooser, scores: Scores, winner: int) -> dict[str, fl
     """
     rivals = np.flatnonzero(scores.boxes[:, 2] == scores.boxes[winner, 2])
     groups = np.repeat([name for name in chooser.model.cues for _ in CUES[name].names], chooser.model.statistics)
+    groups = np.append(groups, ["placement"] * (scores.features.shape[1] - len(groups)))
     added = {}
-    for name in chooser.model.cues:
+    for name in dict.fromkeys(groups.tolist()):
         swapped = np.where(groups == name, scores.features[rivals], scores.features[winner])
         added[name] = float(scores.predicted[winner] - chooser.regressor.predict(swapped).mean())
     return added | {f"keeps {name}": float(cost[rivals].mean() - cost[winner]) for name, cost in scores.costs.items()}
@@ -37,7 +38,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     chooser, chosen = cropper.chooser, cropper.choose(size)
     scores = chooser.score(size)
     maps = dict(zip((name for cue in chooser.model.cues for name in CUES[cue].names), chooser.features.maps))
-    if chooser.model.is_guarded:
+    if chooser.model.runs_network:
         maps |= {"text": chooser.guard.text, "ink on a plain ground": chooser.guard.ink}
     map_rows = -(-len(maps) // MAPS_A_ROW)
     figure = Figure((14, 3.8 + 2.1 * map_rows), layout="constrained")
@@ -54,7 +55,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     show(candidates, f"best of {len(scores.boxes)} candidates")
     for box in scores.boxes[np.argsort(-scores.total)[:RUNNERS_UP]]:
         _outline(candidates, box, "white", 0.5)
-    for head in chooser.guard.heads.boxes if chooser.model.is_guarded else ():
+    for head in chooser.guard.heads.boxes if chooser.model.runs_network else ():
         _outline(
             candidates,
             Box.from_fractions(head, chooser.width, chooser.height).moved(*chooser.content[:2]),

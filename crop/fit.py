@@ -1,5 +1,6 @@
 """Fitting the SVR: 30 boxes a photo, standardised columns, and a grid search on a 67/33 split by photo."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from itertools import product
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crop.candidates import is_in_shape, sweep
-from crop.energy import CUE_SETS, energy_maps
+from crop.energy import CUE_SETS, CUES, energy_maps
 from crop.features import MOMENTS, STATISTICS, BoxFeatures
 from crop.model import CropModel, Regressor
 from crop.settings import GENERAL, category_of
@@ -20,7 +21,7 @@ from imagebatch.vision.view import View
 
 BOXES_A_PHOTO = 30
 FEWEST_PHOTOS = 10  # for a model, and for a category to get its own
-MOST_PHOTOS = 12_000  # in one fit, which holds a row of kernels for each box
+MOST_KERNELS = 92_000_000  # that one fit holds: one for each box and landmark
 LANDMARKS = {"paper": 256, "learned": 128}
 STATISTIC_COUNTS = {"paper": len(STATISTICS), "learned": MOMENTS}  # beside the network, sorting gains nothing
 GAMMAS = (0.05, 0.15, 0.45)  # over the number of features
@@ -40,6 +41,8 @@ class Samples(NamedTuple):
 class Choice(NamedTuple):
     gamma: float
     penalty: float
+    landmarks: int
+    map_weight: float = 1.0  # of the maps' statistics, beside any features after them
 
 
 def sample_photo(cue_set: str, view: View, rows: list[Row]) -> Samples | None:
@@ -66,12 +69,18 @@ def fit(samples: Sequence[Samples], cue_set: str, choice: Choice, columns: np.nd
     from sklearn.kernel_approximation import Nystroem  # slow to import, and workers only sample
     from sklearn.svm import LinearSVR
 
-    samples = samples[:: -(-len(samples) // MOST_PHOTOS)]
+    samples = samples[:: math.ceil(len(samples) * len(samples[0].overlaps) * choice.landmarks / MOST_KERNELS)]
     features = np.concatenate([photo.features for photo in samples], dtype=float)
     overlaps = np.array([photo.overlaps for photo in samples])
     mean, deviation = features.mean(0), features.std(0)
-    scale = np.sqrt(choice.gamma / features.shape[1]) / np.where((deviation > 1e-14) & columns, deviation, np.inf)
-    kernel = Nystroem(gamma=1, n_components=min(LANDMARKS[cue_set], len(features)), random_state=0)
+    weights = np.ones(features.shape[1])
+    weights[: sum(len(CUES[name].names) for name in CUE_SETS[cue_set]) * STATISTIC_COUNTS[cue_set]] = choice.map_weight
+    scale = (
+        weights
+        * np.sqrt(choice.gamma / (weights**2).sum())
+        / np.where((deviation > 1e-14) & columns, deviation, np.inf)
+    )
+    kernel = Nystroem(gamma=1, n_components=min(choice.landmarks, len(features)), random_state=0)
     mapped = kernel.fit_transform((features - mean) * scale)
     svr = LinearSVR(
         epsilon=EPSILON, C=choice.penalty, loss="squared_epsilon_insensitive", dual=False, fit_intercept=False
@@ -82,8 +91,8 @@ def fit(samples: Sequence[Samples], cue_set: str, choice: Choice, columns: np.nd
     return Regressor(*(np.asarray(part, np.float32) for part in parts))
 
 
-def search(samples: Sequence[Samples], cue_set: str) -> Choice:
-    """The gamma and penalty with the least squared error on a held-out third of the photos."""
+def search(samples: Sequence[Samples], cue_set: str, choices: Sequence[Choice]) -> Choice:
+    """The choice with the least squared error on a held-out third of the photos."""
     order = np.random.default_rng(0).permutation(len(samples))
     learn, check = ([samples[index] for index in part] for part in np.split(order, [round(len(order) * 0.67)]))
 
@@ -91,13 +100,16 @@ def search(samples: Sequence[Samples], cue_set: str) -> Choice:
         regressor = fit(learn, cue_set, choice)
         return float((_within_photo(np.array([regressor.predict(p.features) - p.overlaps for p in check])) ** 2).mean())
 
-    return min(map(Choice._make, product(GAMMAS, PENALTIES)), key=error)
+    return min(choices, key=error)
 
 
-def fit_model(samples: Sequence[Samples], cue_set: str, by_category: bool) -> tuple[CropModel, Choice]:
+def fit_model(
+    samples: Sequence[Samples], cue_set: str, by_category: bool, choices: Sequence[Choice] = ()
+) -> tuple[CropModel, Choice]:
     if len(samples) < FEWEST_PHOTOS:
         raise BadInput(f"training needs {FEWEST_PHOTOS} photos with a crop, and the labels have {len(samples)}")
-    choice, groups = search(samples, cue_set), {GENERAL: samples}
+    choices = choices or [Choice(gamma, penalty, LANDMARKS[cue_set]) for gamma, penalty in product(GAMMAS, PENALTIES)]
+    choice, groups = search(samples, cue_set, choices), {GENERAL: samples}
     for name in sorted({photo.category for photo in samples} - {GENERAL}) if by_category else ():
         groups[name] = [photo for photo in samples if photo.category == name]
     regressors = {name: fit(group, cue_set, choice) for name, group in groups.items() if len(group) >= FEWEST_PHOTOS}

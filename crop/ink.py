@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 
+from imagebatch.vision.backdrop import Colour
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE
+from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import pool
 
 PLAIN_SHARE = 0.6  # of the border must be one colour; the rest allows for a subject that runs off the edge
@@ -16,21 +18,39 @@ SOLID = 0.9  # ink that fills this share of its bounding box is a rectangle
 
 def ink_map(pixels: np.ndarray) -> np.ndarray:
     """(48, 48) from 0 to 1, of a square RGB or RGBA picture. It is all zero where the ground is not plain."""
-    ground = _ground_colour(pixels)
-    if ground is not None:
-        low, high = (ground - INK_CONTRAST).tolist(), (ground + INK_CONTRAST).tolist()
-        is_ink = cv2.inRange(pixels, tuple(low), tuple(high)) == 0  # type: ignore[call-overload]
-        if not _is_photo_between_bars(is_ink):
-            cells = np.minimum(pool(is_ink, MAP_SIDE) / FULL_CELL, 1)
-            return cv2.dilate(cells, np.ones((3, 3)))  # a cell of margin, so that no box grazes it
-    return np.zeros((MAP_SIDE, MAP_SIDE), np.float32)
+    is_ink = _ink(pixels)
+    if is_ink is None:
+        return np.zeros((MAP_SIDE, MAP_SIDE), np.float32)
+    cells = np.minimum(pool(is_ink, MAP_SIDE) / FULL_CELL, 1)
+    return cv2.dilate(cells, np.ones((3, 3)))  # a cell of margin, so that no box grazes it
 
 
-def _ground_colour(pixels: np.ndarray) -> np.ndarray | None:
-    """The border's colour, if it has one. It is sampled a pixel in, past any hairline frame."""
-    border = np.concatenate([pixels[1, ::4], pixels[-2, ::4], pixels[::4, 1], pixels[::4, -2]])
-    median, plain_share = _median_and_share_near_it(border)
-    return median if plain_share >= PLAIN_SHARE else None
+def ink_bounds(pixels: np.ndarray) -> np.ndarray | None:
+    """The box around all the ink, in fractions."""
+    is_ink = _ink(pixels)
+    if is_ink is None or not is_ink.any():
+        return None
+    return np.array(cv2.boundingRect(is_ink.view(np.uint8))) / len(is_ink)
+
+
+def plain_ground(pixels: np.ndarray, backdrop: Colour) -> Colour | None:
+    """The colour that the ground shows, if it is plain."""
+    red, green, blue = _median_and_share_near_it(_border(flatten(pixels, backdrop)))[0].tolist()
+    return None if _ink(pixels) is None else (red, green, blue)
+
+
+def _ink(pixels: np.ndarray) -> np.ndarray | None:
+    ground, plain_share = _median_and_share_near_it(_border(pixels))
+    if plain_share < PLAIN_SHARE:
+        return None
+    low, high = (ground - INK_CONTRAST).tolist(), (ground + INK_CONTRAST).tolist()
+    is_ink = cv2.inRange(pixels, tuple(low), tuple(high)) == 0  # type: ignore[call-overload]
+    return None if _is_photo_between_bars(is_ink) else is_ink
+
+
+def _border(pixels: np.ndarray) -> np.ndarray:
+    """Samples from a pixel in, past any hairline frame."""
+    return np.concatenate([pixels[1, ::4], pixels[-2, ::4], pixels[::4, 1], pixels[::4, -2]])
 
 
 @compiled

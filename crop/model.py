@@ -1,9 +1,10 @@
 """The SVR that predicts a box's overlap with a person's crop."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from crop.energy import CUES
@@ -40,14 +41,24 @@ class Regressor:
 
 
 @dataclass(frozen=True)
+class Style:
+    """What one publisher's crops say of the rules around the SVR."""
+
+    smallest: float  # how far the sweep must reach, as a share of the largest window
+    keeps_whole: bool  # a photo that already has the shape
+    ignored_costs: tuple[str, ...]  # of the guard's: what the crops cut on purpose
+
+
+@dataclass(frozen=True)
 class CropModel:
     cues: tuple[str, ...]
     statistics: int
     regressors: dict[str, Regressor]  # by category, in lower case; GENERAL serves the rest
+    style: Style | None = None  # with one, and the network, the regressors also read `placements`
 
     @property
-    def is_guarded(self) -> bool:
-        """Whether the model runs the network, whose maps can then also keep subjects and faces from being cut."""
+    def runs_network(self) -> bool:
+        """If so, its maps can also keep subjects and heads from being cut."""
         return "subject" in self.cues
 
     @classmethod
@@ -56,10 +67,12 @@ class CropModel:
             category: Regressor(**{part.name: file.arrays[f"{part.name}_{index}"] for part in fields(Regressor)})
             for index, category in enumerate(file.header["categories"])
         }
-        return cls(tuple(file.header["cues"]), file.header["statistics"], regressors)
+        style = msgspec.convert(file.header.get("style"), Style | None)
+        return cls(tuple(file.header["cues"]), file.header["statistics"], regressors, style)
 
     def to_file(self, training: dict[str, object]) -> ModelFile:
         header = {"cues": self.cues, "statistics": self.statistics, "categories": list(self.regressors)}
+        header |= {"style": asdict(self.style)} if self.style else {}
         arrays = {
             f"{part.name}_{index}": getattr(regressor, part.name)
             for index, regressor in enumerate(self.regressors.values())

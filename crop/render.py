@@ -3,17 +3,17 @@
 import cv2
 import numpy as np
 
-from crop.candidates import largest_window
 from crop.sizes import Size
-from imagebatch.vision.box import Box
-from imagebatch.vision.photo import Photo, flatten
+from crop.suggestion import Suggestion
+from imagebatch.vision.photo import flatten
 
 TRANSPARENT = (0, 0, 0, 0)
 
 
-def resampled(photo: Photo, box: Box, size: Size, pad: bool) -> np.ndarray:
-    """The box at `size` or, if it is to be padded, as large as fits in that. It is the same for every format."""
-    return photo.region(box, largest_window(*size, (box.w, box.h)) if pad else size)
+def part_filled(size: Size, suggestion: Suggestion) -> Size:
+    """The pixels of a thumbnail that its box takes: all of them, unless it is padded."""
+    box, canvas = suggestion.box, suggestion.canvas
+    return max(round(size[0] * box.w / canvas[0]), 1), max(round(size[1] * box.h / canvas[1]), 1)
 
 
 def finished(pixels: np.ndarray, size: Size, fill: tuple[int, ...], keeps_alpha: bool) -> np.ndarray:

@@ -13,6 +13,7 @@ from imagebatch.report.survey import Display, count, first
 
 LEAST_CERTAIN, WITH_OVERRIDES = 60, 30  # crops on the page; the latter of those applied, and of those not
 PREVIEW_SIDE = 400
+ZOOMED = ("head", "subject", "subject_padded")
 REASONS_NOT_APPLIED = ("outdated", "outside")
 
 
@@ -38,7 +39,11 @@ def _tally(table: pa.Table) -> Counter[Any]:
     not_applied = int(
         (among(table["override"], REASONS_NOT_APPLIED) & mask(table["thumbnail_variant"].is_null())).sum()
     )
-    return Counter(thumbnails=count(table["thumbnail_name"].is_valid()), overrides_not_applied=not_applied)
+    return Counter(
+        thumbnails=count(table["thumbnail_name"].is_valid()),
+        zoomed=int(among(table["method"], ZOOMED).sum()),
+        overrides_not_applied=not_applied,
+    )
 
 
 CROPS = Display("crop", PREVIEW_SIDE, _tally, _sample, headline=("thumbnails", "overrides_not_applied"))

@@ -14,6 +14,7 @@ from imagebatch.settings import NOT_IN_RECIPE, Cues, Settings
 
 GENERAL = ""  # the category of the model that serves every other
 AUTO_FILL = "auto"
+LEAST_WINDOW = 0.1  # of the largest: under five cells of the network's maps
 MOST_DENSITY = 4  # that of any screen
 Candidates = Annotated[int, Meta(ge=1, le=20, description="how many distinct boxes to list for an editor")]
 
@@ -32,10 +33,14 @@ class CropSettings(Settings):
     ] = ""
     step: Annotated[float, Meta(ge=0.02, le=0.5, description="the sweep's step, as a share of the short side")] = 0.1
     smallest: Annotated[
-        float, Meta(ge=0.2, le=1, description="the smallest window to try, as a share of the largest")
-    ] = 0.8
+        float, Meta(ge=0, le=1, description="the smallest window to try, as a share of the largest; 0 is the model's")
+    ] = 0
     candidates: Candidates = 1
     fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
+    zoom: Annotated[
+        Literal["none", "head", "subject"],
+        Meta(description="frame a head and shoulders, or the subject with an even margin, where there is one"),
+    ] = "none"
     format: Annotated[tuple[str, ...], Meta(min_length=1, description=", ".join(FORMATS), extra=NOT_IN_RECIPE)] = (
         "jpeg",
     )
@@ -58,6 +63,8 @@ class CropSettings(Settings):
         densities = self.density if isinstance(self.density, list | tuple) else [self.density]
         object.__setattr__(self, "density", tuple(f"{value:g}x" for value in sorted(set(map(_density, densities)))))
         super().__post_init__()
+        if 0 < self.smallest < LEAST_WINDOW:
+            raise BadInput(f"smallest must be from {LEAST_WINDOW} to 1, or 0 for the model's own, not {self.smallest}")
         formats = {name.lower().replace("jpg", "jpeg") for name in self.format}
         if unknown := formats - FORMATS.keys():
             raise BadInput(f"format must be one of {', '.join(FORMATS)}, not {min(unknown)!r}")
@@ -113,3 +120,6 @@ class ThumbnailSettings(CropSettings):
 class CropTraining(Settings):
     cues: Cues = "learned"
     by_category: Annotated[bool, Meta(description="also fit one model for each category")] = False
+    where_only: Annotated[
+        bool, Meta(description="learn only where to put a large window, as the shipped models do, not a house style")
+    ] = False

@@ -40,11 +40,11 @@ def check_density(sizes: Sequence[Size], densities: Sequence[float]) -> None:
         raise BadInput(f"at a density of {max(densities):g}, a side would be {longest:g} pixels, over {MAX_SIDE}")
 
 
-def pixel_size(size: Size, density: float, box: Size, never_enlarge: bool) -> Size:
-    """The thumbnail's own width and height, for a box with these sides."""
+def pixel_size(size: Size, density: float, box: tuple[float, float], never_enlarge: bool) -> Size:
+    """The thumbnail's own width and height, for a box with these sides, its padding included."""
     width, height = size[0] * density, size[1] * density
     if FREE in size:
         width, height = width or height * box[0] / box[1], height or width * box[1] / box[0]
-    enlargement = min(width / box[0], height / box[1])  # of a padded box too, which fills only one side
+    enlargement = min(width / box[0], height / box[1])
     excess = max(enlargement if never_enlarge else 1, max(width, height) / MAX_SIDE, 1)
     return max(round(width / excess), 1), max(round(height / excess), 1)

@@ -20,7 +20,7 @@ from imagebatch.outputs.runs import Run
 from imagebatch.recipes import models_used, recipe_of
 from imagebatch.storage.store import Storage
 
-ALGORITHM = 1  # raise it when the same photo would get another box or other pixels; a test of known outputs insists
+ALGORITHM = 2  # raise it when the same photo would get another box or other pixels; a test of known outputs insists
 
 
 def refresh_thumbnails(
@@ -46,10 +46,8 @@ def crop_file(settings: CropSettings, storage: Storage) -> ModelFile:
 
 def thumbnails_stage(settings: ThumbnailSettings, storage: Storage) -> ThumbnailStage:
     file = crop_file(settings, storage)
-    cues = [
-        *file.header["cues"],
-        *(["subject"] if settings.fit == "pad" else []),
-    ]  # padding asks the network what to keep
+    asks_the_network = settings.fit == "pad" or settings.zoom != "none"  # what to keep, whatever the model reads
+    cues = [*file.header["cues"], *(["subject"] if asks_the_network else [])]
     models = models_used({"crop": file.fingerprint}, cues, CUE_SETS["paper"])
     return ThumbnailStage(
         settings=settings,

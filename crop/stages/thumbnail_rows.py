@@ -33,6 +33,8 @@ THUMBNAILS = ManifestColumns(
             ("method", pa.string()),
             ("enlarged", pa.bool_()),
             ("candidates", pa.list_(pa.struct([*BOX, ("score", pa.float32())]))),
+            ("head_boxes", pa.list_(pa.struct([*BOX, ("kind", pa.string())]))),
+            ("subject_box", pa.struct(BOX)),
             *((name, pa.string()) for name in ("override", *FRAMING, FILES.name, FILES.uri)),
         ]
     ),

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crop.api import open_photo
-from crop.choose import Suggestion
 from crop.settings import CropSettings
 from crop.sizes import Size, Variant
+from crop.suggestion import Suggestion
 from imagebatch.errors import BadInput, BadPhoto
 
 # A process takes about a second to start, which is as long as it takes to crop this many photos, or bytes of them.

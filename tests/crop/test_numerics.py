@@ -59,7 +59,7 @@ def test_the_low_rank_svr_follows_the_exact_one():
     random = np.random.default_rng(0)
     features = random.normal(size=(90, 30, 6)) * [1, 10, 0.01, 1, 1, 1]
     overlaps = 0.6 + 0.15 * np.sin(features[..., 0]) - 0.0005 * features[..., 1] ** 2 + random.normal(0, 0.02, (90, 30))
-    low_rank = fit.fit(list(map(fit.Samples, features[:70], overlaps[:70])), "paper", fit.Choice(0.45, 3))
+    low_rank = fit.fit(list(map(fit.Samples, features[:70], overlaps[:70])), "paper", fit.Choice(0.45, 3, 256))
     learn, check = np.concatenate(features[:70]), np.concatenate(features[70:])
     exact = SVR(gamma=0.45 / 6, C=3, epsilon=fit.EPSILON).fit(
         (learn - learn.mean(0)) / learn.std(0), overlaps[:70].ravel()
