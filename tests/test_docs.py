@@ -49,4 +49,4 @@ def test_links_lead_somewhere():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
             linked = page.parent / target
             assert linked.exists(), f"{page.name}: {target}"
-            assert not anchor or re.search(f"^#+ {anchor.replace('-', '.')}$", linked.read_text(), re.I | re.M)
+            assert not anchor or re.search(f"^#+ {anchor.replace('-', ',?.')}$", linked.read_text(), re.I | re.M)
