@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crop import evaluation, fit
+from crop import cuts, evaluation, fit
 from crop.energy import CUE_SETS, CUES
 from crop.model import CropModel
 from crop.settings import GENERAL, CropSettings
@@ -24,6 +24,14 @@ def evaluate_crops(job: Job, settings: CropSettings, refit: bool = False) -> dic
     model = CropModel.from_file(crop_file(settings, job.storage))
     tables = evaluation.method_tables(_judge(read_labels(job, for_testing=True), {"model": model}, settings, job))
     return tables | _refit(read_labels(job), settings, job) if refit else tables
+
+
+def evaluate_cuts(job: Job, settings: CropSettings) -> dict[str, pd.DataFrame]:
+    """`job.input` has a row for each head, or other thing that a crop should keep whole."""
+    judge = partial(cuts.judge_photo, CropModel.from_file(crop_file(settings, job.storage)), settings)
+    if not (crops := list(chain.from_iterable(measure_photos(read_labels(job, for_testing=True), judge, job)))):
+        raise BadInput("the labels hold no box in a readable photo")
+    return cuts.cut_tables(pd.DataFrame(crops))
 
 
 def _judge(labels: pa.Table, models: dict[str, CropModel], settings: CropSettings, job: Job) -> pd.DataFrame:

@@ -42,6 +42,8 @@ def evaluate(options: Options) -> None:
     job, arguments = job_from(options), options.arguments
     if arguments.what == "crops":
         tables = crop_evaluation.evaluate_crops(job, options.get(CropSettings), arguments.refit)
+    elif arguments.what == "cuts":
+        tables = crop_evaluation.evaluate_cuts(job, options.get(CropSettings))
     elif arguments.what == "subjects":
         tables = iconic_evaluation.evaluate_subjects(job, options.get(RankSettings))
     elif arguments.picks:

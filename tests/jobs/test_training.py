@@ -41,6 +41,14 @@ def test_a_crop_model_for_each_category(balls, job, tmp_path, capsys):
     assert crossed.loc["left", "left model"] > crossed.loc["left", "right model"]
 
 
+def test_cuts_are_counted_against_the_best_window(without_spark, tmp_path):
+    (tmp_path / "edge.jpg").write_bytes(encoded(ball_on_lawn(600, 200, (10, 60, 80, 80))))
+    (tmp_path / "labels.csv").write_text("image,x,y,w,h\nedge.jpg,10,60,80,80")
+    assert main(["evaluate", "cuts", "--input", str(tmp_path / "labels.csv"), "--output", str(tmp_path / "q")]) == 0
+    shares = pd.read_csv(tmp_path / "q" / "cuts.csv").iloc[0]
+    assert (shares["model cut"], shares["centre fit lost"]) == (0, 0.8)  # at 3:1, any crop is the whole photo
+
+
 def test_a_saliency_model(balls, without_spark, tmp_path):
     rows = [(name, *box, "train") for name, box in balls.items()]
     for number in range(14):
