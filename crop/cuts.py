@@ -53,8 +53,8 @@ def cut_tables(crops: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The first weighs every category alike."""
 
     def shares_by(column: str) -> pd.DataFrame:
-        shares = crops.groupby([column, "method"], sort=False)[["cut", "lost"]].mean().unstack()
-        return shares.set_axis([f"{method} {fault}" for fault, method in shares.columns], axis=1)
+        shares = crops.groupby(["method", column], sort=False)[["cut", "lost"]].mean()
+        return pd.concat([shares.xs(method).add_prefix(f"{method} ") for method in crops["method"].unique()], axis=1)
 
     by_category = shares_by("category").sort_index()
     overall = by_category.mean().to_frame("all").T

@@ -90,9 +90,8 @@ def main(data: Path, cue_sets: list[str]) -> None:
             labels = held_out_subjects(data, Path(folder)) if cues == "learned" else data / "subjects" / "labels.csv"
             model = train_saliency(Job(str(labels), folder), SaliencyTraining(cues=cues))  # type: ignore[arg-type]
             save(iconic, cues, model, "DUTS-TR, MIT 8 Scenes, SUN, DTD")
-            model = train_crop(
-                Job(str(data / "crops" / "labels.csv"), folder), CropTraining(cues=cues, where_only=True)
-            )  # type: ignore[arg-type]
+            training = CropTraining(cues=cues, where_only=True)  # type: ignore[arg-type]
+            model = train_crop(Job(str(data / "crops" / "labels.csv"), folder), training)
             save(crop, cues, model, "FCDB, CUHK-ICD, FLMS")
         rebuild_bank(data, cues)
 
