@@ -38,6 +38,7 @@ def test_overlap():
 def test_the_network_gives_maps_and_an_embedding():
     seen = network.look(pixels := resample(data.astronaut(), (0, 0, 512, 512), (192, 192)))
     assert seen.face[11, 21] > 0.8 > 0.1 > seen.face[40, 21]
+    assert seen.head[11, 21] > 0.8 > 0.1 > seen.head[40, 21]
     assert seen.subject[30, 18] > 0.5 > seen.subject[5, 44]
     assert seen.interest[3, 5] > seen.interest[11, 11]
     assert network.embed(pixels).shape == (1280,)
