@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from iconic.meaning import siglip
 from iconic.picking import appearance, copies
+from iconic.ranking.flaws import find_flaws
 from iconic.ranking.saliency import SaliencyModel
 from imagebatch.analyser import Analyser, PhotoResult
 from imagebatch.cells import Row
@@ -26,20 +28,24 @@ class Ranked(PhotoResult):
     y: int
     w: int
     h: int
+    flaw_score: float
+    flaws: list[str]
 
 
 @dataclass(frozen=True)
 class Ranker(Analyser[RankRequest, Ranked]):
     model: SaliencyModel
+    uses_network: bool
     request_type = RankRequest
 
     def warm_up(self) -> None:
         self(practice_photo(), [RankRequest()])
 
     def __call__(self, data: bytes, requests: Sequence[RankRequest]) -> list[Ranked]:
-        photo = decode(data, spare_for_cues)
-        box, probability = self.model.find(View(photo))
-        return [Ranked(photo.width, photo.height, probability, *box)] * len(requests)
+        view = View(photo := decode(data, spare_for_cues))
+        box, probability = self.model.find(view)
+        flaws = find_flaws(view, self.uses_network)
+        return [Ranked(photo.width, photo.height, probability, *box, flaws.score, flaws.names)] * len(requests)
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,24 @@ class Describer(Analyser[DescribeRequest, Described]):
         return [Described(photo.width, photo.height, descriptor.tobytes(), copies.signature(view).tobytes())] * len(
             requests
         )
+
+
+@dataclass(frozen=True)
+class Viewed:
+    vector: bytes  # float16
+
+
+@dataclass(frozen=True)
+class Viewer(Analyser[RankRequest, Viewed]):
+    """One pass of the image-text model."""
+
+    files: siglip.ModelFiles
+    request_type = RankRequest
+
+    def __call__(self, data: bytes, requests: Sequence[RankRequest]) -> list[Viewed]:
+        model = siglip.load(self.files)
+        view = View(decode(data, lambda width, height: min(width, height) / model.side))
+        return [Viewed(model.picture_vector(view.square(model.side)).astype("<f2").tobytes())] * len(requests)
 
 
 def describe_unranked(model: SaliencyModel, cues: tuple[str, ...], view: View, rows: list[Row]) -> np.ndarray:

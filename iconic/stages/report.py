@@ -32,14 +32,20 @@ def _picks_sample(table: pa.Table) -> pa.Table:
     parts = [table[:0]]
     for rows in _sampled_tags(table.filter(pc.field("support").is_valid())):
         originals = rows.filter(pc.field("copy_of").is_null())
-        parts.append(first_of_each(originals, "cluster", ROW, "-is_iconic", "-similarity"))
+        parts.append(
+            first_of_each(
+                originals.filter(pc.field("similarity").is_valid()), "cluster", ROW, "-is_iconic", "-similarity"
+            )
+        )
         parts.append(first(originals.filter(pc.field("left_out") == "junk"), ROW, "-support"))
         parts.append(first(rows.filter(pc.field("copy_of").is_valid()), ROW, "copy_of"))
     return pa.concat_tables(parts)
 
 
 def _ranked_tally(table: pa.Table) -> Counter[Any]:
-    return Counter(tags=count(pc.equal(table["rank"], 1)))
+    return Counter(
+        tags=count(pc.equal(table["rank"], 1)), flawed=count(pc.greater(pc.list_value_length(table["flaws"]), 0))
+    )
 
 
 def _picks_tally(table: pa.Table) -> Counter[Any]:
@@ -50,5 +56,5 @@ def _picks_tally(table: pa.Table) -> Counter[Any]:
     )
 
 
-RANKING = Display("iconic", PREVIEW_SIDE, _ranked_tally, _ranked_sample)
+RANKING = Display("iconic", PREVIEW_SIDE, _ranked_tally, _ranked_sample, headline=("flawed",))
 PICKS = Display("iconic", PREVIEW_SIDE, _picks_tally, _picks_sample, headline=("picks", "junk"))

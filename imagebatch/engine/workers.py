@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +20,8 @@ from imagebatch import arrow
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from imagebatch.engine.shared_files import SharedFile
 
 PARCEL_BYTES = 8 << 20
 NOTE = "note"  # the name on a parcel that holds a note
@@ -120,6 +123,12 @@ class Workers:
 
         return 1 if self.is_small and not reads_photos else cores(self.session())
 
+    def share(self, path: Path, name: str) -> "SharedFile":
+        """A file of the driver's, for tasks that read photos."""
+        from imagebatch.engine.shared_files import share
+
+        return share(self.session(), path, name)
+
     def run(self, task: Callable[..., Made], groups: int, reads_photos: bool = False, **feeds: Feed) -> Done:
         """Call `task(group, name=read, ...)` for each group, with a `Read` of that group's rows of each feed."""
         direct: dict[str, Stored] = {}
@@ -155,7 +164,7 @@ class Workers:
 
     def to_frame(self, rows: Rows, schema: pa.Schema) -> "DataFrame":
         """The last step's rows as a DataFrame. They stay cached after the `with` block."""
-        from imagebatch.engine.session import spark_schemas
+        from imagebatch.engine.session import checkpointed, spark_schemas
 
         struct, exact = spark_schemas(schema)
 
@@ -167,7 +176,7 @@ class Workers:
         if not rows.frames:
             return self.session().createDataFrame([], struct)
         self._kept.pop()
-        return _union(rows.frames).mapInArrow(unpack, struct)  # type: ignore[arg-type]
+        return checkpointed(_union(rows.frames)).mapInArrow(unpack, struct)  # type: ignore[arg-type]
 
     def _addressed(self, groups: int, feeds: Mapping[str, Routed]) -> "DataFrame":
         """A partition for each group, with its parcels and an empty one, so that its task runs even with no rows."""
@@ -194,6 +203,8 @@ class Workers:
     def _finish(self, sent: "DataFrame") -> Done:
         from pyspark import StorageLevel
 
+        from imagebatch.engine.session import without_plan
+
         if self.is_small:
             return _gathered(_unpacked(row.name, row.body) for row in sent.collect())
         self._kept.append(sent := sent.persist(StorageLevel.DISK_ONLY))
@@ -204,7 +215,9 @@ class Workers:
                 notes.append(pickle.loads(row.note))
             else:
                 counts[row.name] += row.rows
-        rows = {name: Rows((), (sent.where(f"name = '{name}'"),), count) for name, count in counts.items()}
+        rows = {
+            name: Rows((), (without_plan(sent.where(f"name = '{name}'")),), count) for name, count in counts.items()
+        }
         return Done(defaultdict(Rows, rows), notes)
 
 

@@ -15,8 +15,10 @@ import pyarrow.compute as pc
 from imagebatch.arrow import Column, among, conform, joined, mask, only_where, same, stacked, with_columns
 from imagebatch.hashing import fingerprint
 from imagebatch.manifest.framing import Action
+from imagebatch.words import spellings
 
 TABLE_COLUMNS = ("image_id", "action", "tag", "size", "x", "y", "w", "h", "version")  # as editors see them
+DOWNLOAD_COLUMNS = (*TABLE_COLUMNS, "edited_at", "removed")
 EDITS = pa.schema(
     [
         ("image_id", pa.string()),
@@ -30,6 +32,7 @@ EDITS = pa.schema(
 TIES = pa.schema([("key", pa.string()), ("picture", pa.string())])
 
 
+OF_EDITORS = (Action.BOX, Action.FOCUS, Action.PIN, Action.BAN)
 SCOPE_COLUMNS = {Action.BOX: "size", Action.PIN: "tag", Action.BAN: "tag"}
 
 
@@ -100,9 +103,6 @@ class Overrides:
     def of(self, *actions: Action) -> pa.Table:
         return self.edits.filter(among(self.edits["action"], actions))
 
-    def by_editors(self) -> pa.Table:
-        return self.edits.filter(pc.field("action") != Action.FORGET.value)
-
     def untied(self) -> pa.Table:
         return self.edits.filter(~among(self.edits["key"], self.ties["key"]))
 
@@ -130,6 +130,7 @@ class Overrides:
         near, image_ids = self.concerning(rows["image_id"], pictures), rows["image_id"]
         absent = pa.nulls(len(rows), pa.string())
         tags, sizes = (rows[name] if name in rows.schema.names else absent for name in ("tag", "size"))
+        tags = spellings(tags) if len(near.edits) else tags  # a run by an older release has them as they were typed
         return Marks(
             forgotten=mask(near._barring(Action.FORGET, image_ids, pictures, "").is_valid()),
             ban=near._barring(Action.BAN, image_ids, pictures, ""),
@@ -138,9 +139,9 @@ class Overrides:
             framing=near._framing(image_ids, sizes),
         )
 
-    def count_matched(self, rows: pa.Table, scope: str) -> int:
-        """The editors' rows that name one of these: its photo and, if they have this kind of scope, that too."""
-        edits = self.by_editors()
+    def count_matched(self, rows: pa.Table, scope: str, actions: Collection[Action]) -> int:
+        """The edits of these kinds that name a row: its photo and, if they have this kind of scope, that too."""
+        edits = self.of(*actions)
         if not len(edits):
             return 0
         edits = edits.filter(among(edits["image_id"], rows["image_id"]))
