@@ -24,10 +24,11 @@ HEAD_SAFE = 0.25  # a box whose heads cost no more than this above the least has
 TOP_WEIGHT = 0.6  # what the top of a subject weighs more than its bottom, where the mean is one
 FAINT_CELLS = 5  # a subject of this many cells counts half, since it may be a speck
 
-HEAD_NOISE = 0.02
-OFF_SUBJECT = 0.2
-LIKELY_COST = 1.0
-FAINT_HEAD = 2.0
+# A head too small or too doubtful to be found still shows in the head map, so losing that map's cells costs too.
+LIKELY_COST = 1.0  # for losing them all; as much as for halving a head that was found
+HEAD_NOISE = 0.02  # far under the other maps', because a faint hint is all that a distant head gives
+OFF_SUBJECT = 0.1  # what a cell counts off the subject, where it is mostly a bystander's; on it, one more
+FAINT_HEAD = 6  # a hint of this many cells counts half
 
 TEXT_COST = 0.6  # for losing all of the text; as much as for a head
 WATERMARK_CELLS = 100  # text of this many cells counts half, since it may be a watermark or a date
@@ -84,7 +85,7 @@ def _subject_costs(kept: np.ndarray, heads: np.ndarray) -> np.ndarray:
 
 
 def _top_heavy(subject: np.ndarray) -> np.ndarray:
-    """The subject, weighted to its top. Animals, and people from behind, show no head but have a head there."""
+    """The subject, weighted to its top. Where no head is found, that is still the likeliest place for one."""
     rows = subject.sum(1)
     share_above = rows.cumsum() / (rows.sum() + 1)
     return subject * (1 + TOP_WEIGHT * (0.5 - share_above))[:, None]

@@ -9,20 +9,19 @@ from imagebatch.vision.network import MAP_SIDE, Seen
 from imagebatch.vision.votes import boxes_by_vote
 
 # A head's sureness is the head map's mean over its box. Patterns and paws seldom reach FOUND.
-UNSURE, FOUND, FOUND_IN_COMPANY = 0.4, 0.75, 0.35
+UNSURE, FOUND, FOUND_IN_COMPANY = 0.55, 0.75, 0.25
 DOUBTFUL_WEIGHT = 0.6  # the most, for a head that is nearly found; less than it takes to outweigh one that is
-SAME_SIZE = 0.65  # the network's boxes of two equal heads can differ by this factor
+SAME_SIZE = 0.6  # the network's boxes of two equal heads can differ by this factor
 # A main head, as against a bystander's, is at least this tall beside the tallest head, and beside the short side.
 MAIN_BESIDE_TALLEST, MAIN_BESIDE_PHOTO = 0.5, 0.1
-MAIN_ON_SUBJECT = 0.03  # beside the short side; a subject's head is no bystander's, however far away
 SIZE_STEEPNESS = 6  # a head of 0.7 times the main height weighs a tenth, and one of 1.5 times nine tenths
 
 # The room that a head needs, in its own widths and heights. A person's box runs from hairline to chin.
 EARS, CHIN, ROOM_ABOVE = 0.12, 0.06, 0.08
 LEAST_HAIR, MOST_HAIR = 0.15, 0.65  # from a shaved head to a hat; more subject than that is something behind
 ON_SUBJECT = 0.3  # the subject map fades at a subject's edge, so this is under a half
-AROUND_ANIMAL = 0.12
-LEAST_ROOM = 0.02
+AROUND_ANIMAL = 0.12  # for the tips of ears and beaks, and for the error in the box
+LEAST_ROOM = 1 / MAP_SIDE  # of the frame: a small head's place is known only to a cell
 
 
 class Heads(NamedTuple):
@@ -38,7 +37,7 @@ NO_HEADS = Heads(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros(0, bool), np.zeros
 
 def find_heads(seen: Seen, height_in_short_sides: float) -> Heads:
     boxes, sureness = boxes_by_vote(seen.head, seen.head_reach)
-    is_likely = sureness >= min(UNSURE, FOUND_IN_COMPANY)
+    is_likely = sureness >= FOUND_IN_COMPANY
     if not is_likely.any():
         return NO_HEADS
     boxes, sureness = inside_frame(boxes[is_likely]), sureness[is_likely]
@@ -48,8 +47,7 @@ def find_heads(seen: Seen, height_in_short_sides: float) -> Heads:
     is_found = _is_found(heights, sureness)
     # How sure the network is may differ with skin tone, so that counts only for a head which is still in doubt.
     belief = np.where(is_found, 1, DOUBTFUL_WEIGHT * np.maximum(sureness - UNSURE, 0) / (FOUND - UNSURE))
-    beside_photo = np.where(seen.subject[middles] > ON_SUBJECT, MAIN_ON_SUBJECT, MAIN_BESIDE_PHOTO)
-    main_height = np.maximum(MAIN_BESIDE_TALLEST * (heights * belief).max(), beside_photo / height_in_short_sides)
+    main_height = max(MAIN_BESIDE_TALLEST * (heights * belief).max(), MAIN_BESIDE_PHOTO / height_in_short_sides)
     # A smooth step, so that a head in the background still counts for a little.
     weights = belief / (1 + (main_height / heights) ** SIZE_STEEPNESS)
     return Heads(boxes, inside_frame(np.array(rooms)), is_human, weights, is_found & (heights >= main_height))

@@ -96,4 +96,4 @@ def main(data: Path, cue_sets: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["paper", "learned"])
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["learned", "paper"])
