@@ -15,8 +15,8 @@ ROOM_COST = 0.4  # for clipping its hair, ears or chin
 SPOILT = 1 / 3  # a head that loses this share is as good as lost
 NOTICED = 1 / 8  # a piece of a head, or a cut from its room, costs in full from this share
 # The share of a head's height above the brows, which is less where the top of the photo has already cut it.
-FOREHEAD, CUT_FOREHEAD, AT_THE_TOP = 0.24, 0.08, 0.01
-BROWS_TO_EYES = 0.15
+FOREHEAD, CUT_FOREHEAD, AT_THE_TOP = 0.28, 0.14, 0.01
+BROWS_TO_EYES = 0.11
 ANIMAL_EYES = 0.45  # the share of an animal's head that lies above its eyes
 
 # Which heads stay, where not all can.

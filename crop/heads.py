@@ -37,14 +37,14 @@ NO_HEADS = Heads(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros(0, bool), np.zeros
 
 def find_heads(seen: Seen, height_in_short_sides: float) -> Heads:
     boxes, sureness = boxes_by_vote(seen.head, seen.head_reach)
-    is_likely = sureness >= FOUND_IN_COMPANY
+    is_likely = sureness >= FOUND_IN_COMPANY  # the rest could count for nothing
     if not is_likely.any():
         return NO_HEADS
     boxes, sureness = inside_frame(boxes[is_likely]), sureness[is_likely]
     heights, middles = boxes[:, 3], _cells_at(boxes[:, :2] + boxes[:, 2:] / 2)
     is_human = seen.face[middles] > seen.head[middles] / 2
     rooms = [_room(box, human, seen.subject) for box, human in zip(boxes.tolist(), is_human)]
-    is_found = _is_found(heights, sureness)
+    is_found = _is_found(heights, sureness, is_human)
     # How sure the network is may differ with skin tone, so that counts only for a head which is still in doubt.
     belief = np.where(is_found, 1, DOUBTFUL_WEIGHT * np.maximum(sureness - UNSURE, 0) / (FOUND - UNSURE))
     main_height = max(MAIN_BESIDE_TALLEST * (heights * belief).max(), MAIN_BESIDE_PHOTO / height_in_short_sides)
@@ -53,12 +53,12 @@ def find_heads(seen: Seen, height_in_short_sides: float) -> Heads:
     return Heads(boxes, inside_frame(np.array(rooms)), is_human, weights, is_found & (heights >= main_height))
 
 
-def _is_found(heights: np.ndarray, sureness: np.ndarray) -> np.ndarray:
-    """Beside a sure head, another of about its size is expected, and so needs less evidence."""
+def _is_found(heights: np.ndarray, sureness: np.ndarray, is_human: np.ndarray) -> np.ndarray:
+    """Beside a sure person, another of about their size needs less evidence. Beside an animal, that is its tail."""
     is_sure = sureness >= FOUND
-    if not is_sure.any():
+    if not (is_sure & is_human).any():
         return is_sure
-    return is_sure | ((sureness >= FOUND_IN_COMPANY) & (heights >= SAME_SIZE * heights[is_sure].max()))
+    return is_sure | ((sureness >= FOUND_IN_COMPANY) & (heights >= SAME_SIZE * heights[is_sure & is_human].max()))
 
 
 def _room(head: list[float], is_human: bool, subject: np.ndarray) -> tuple[float, float, float, float]:
