@@ -11,6 +11,7 @@ from crop.head_costs import head_costs
 from crop.heads import find_heads
 from crop.ink import ink_map
 from imagebatch.vision.box import enclosing
+from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.summed_area import box_sums, summed_area
 from imagebatch.vision.view import View
@@ -75,6 +76,7 @@ class Guard:
         return enclosing(np.array(boxes)) if boxes else None
 
 
+@compiled
 def _subject_costs(kept: np.ndarray, heads: np.ndarray) -> np.ndarray:
     """From the cells of the subject that each box keeps, and what its heads cost."""
     # No box gains by giving up a head for more of the body: a standing person loses feet first.
@@ -84,8 +86,9 @@ def _subject_costs(kept: np.ndarray, heads: np.ndarray) -> np.ndarray:
     return SUBJECT_COST * lost + np.minimum(CLIPPED_STEEPNESS * lost, CLIPPED_COST)
 
 
+@compiled
 def _top_heavy(subject: np.ndarray) -> np.ndarray:
     """The subject, weighted to its top. Where no head is found, that is still the likeliest place for one."""
     rows = subject.sum(1)
     share_above = rows.cumsum() / (rows.sum() + 1)
-    return subject * (1 + TOP_WEIGHT * (0.5 - share_above))[:, None]
+    return subject * (1 + TOP_WEIGHT * (0.5 - share_above)).astype(np.float32)[:, None]

@@ -31,7 +31,7 @@ def head_costs(boxes: np.ndarray, heads: Heads) -> np.ndarray:
     """For (n, 4) boxes of one shape, of which the first is a largest."""
     cores, rooms = _fitted(heads.boxes, heads.rooms, heads.is_human, boxes[0, 2], boxes[0, 3])
     costs, kept = _cut_costs(boxes, cores, rooms, heads.weights)
-    if not len(heads.boxes):  # only now, so that warming up on any photo has compiled the loops above
+    if not heads.is_main.any():  # only now, so that warming up on any photo has compiled the loops above
         return costs
     chosen = _heads_to_keep(heads, kept >= WHOLE, costs)
     return costs + CHOSEN_COST * (kept[:, chosen] < WHOLE).any(1)
@@ -46,6 +46,8 @@ def _heads_to_keep(heads: Heads, keeps: np.ndarray, costs: np.ndarray) -> list[i
     contenders = keeps[costs <= costs.min() + AS_GOOD]
     waiting, chosen = np.flatnonzero(heads.is_main).tolist(), []
     while waiting := [head for head in waiting if contenders[:, head].any()]:
+        if len(waiting) == 1:  # the usual case, and nothing to settle
+            return chosen + waiting
         chosen.append(waiting.pop(_foremost(heads.boxes[waiting].tolist())))
         contenders = contenders[contenders[:, chosen[-1]]]
     return chosen

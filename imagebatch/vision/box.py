@@ -49,4 +49,4 @@ def enclosing(boxes: np.ndarray) -> np.ndarray:
 def inside_frame(boxes: np.ndarray) -> np.ndarray:
     """The part of each box, in fractions, that lies in the frame."""
     starts = np.maximum(boxes[:, :2], 0)
-    return np.hstack([starts, np.minimum(boxes[:, :2] + boxes[:, 2:], 1) - starts])
+    return np.concatenate([starts, np.minimum(boxes[:, :2] + boxes[:, 2:], 1) - starts], 1)

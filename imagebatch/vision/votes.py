@@ -24,10 +24,10 @@ def _cast_votes(head: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.nda
     for cell in range(len(rows)):
         row, column = rows[cell], columns[cell]
         x, y = column + 0.5, row + 0.5
-        left, top, right, bottom = reach[:, row, column]
-        centres[cell] = x, y
-        drawn[cell, :2] = x - left, y - top
-        drawn[cell, 2:] = left + right, top + bottom
+        left, top = reach[0, row, column], reach[1, row, column]  # one by one, since slices are slow here
+        centres[cell, 0], centres[cell, 1] = x, y
+        drawn[cell, 0], drawn[cell, 2] = x - left, left + reach[2, row, column]
+        drawn[cell, 1], drawn[cell, 3] = y - top, top + reach[3, row, column]
         probabilities[cell] = head[row, column]
     return centres, drawn, probabilities
 
