@@ -15,8 +15,8 @@ ROOM_COST = 0.4  # for clipping its hair, ears or chin
 SPOILT = 1 / 3  # a head that loses this share is as good as lost
 NOTICED = 1 / 8  # a piece of a head, or a cut from its room, costs in full from this share
 # The share of a head's height above the brows, which is less where the top of the photo has already cut it.
-FOREHEAD, CUT_FOREHEAD, AT_THE_TOP = 0.24, 0.08, 0.01
-BROWS_TO_EYES = 0.15
+FOREHEAD, CUT_FOREHEAD, AT_THE_TOP = 0.28, 0.14, 0.01
+BROWS_TO_EYES = 0.11
 ANIMAL_EYES = 0.45  # the share of an animal's head that lies above its eyes
 
 # Which heads stay, where not all can.
@@ -31,7 +31,7 @@ def head_costs(boxes: np.ndarray, heads: Heads) -> np.ndarray:
     """For (n, 4) boxes of one shape, of which the first is a largest."""
     cores, rooms = _fitted(heads.boxes, heads.rooms, heads.is_human, boxes[0, 2], boxes[0, 3])
     costs, kept = _cut_costs(boxes, cores, rooms, heads.weights)
-    if not len(heads.boxes):  # only now, so that warming up on any photo has compiled the loops above
+    if not heads.is_main.any():  # only now, so that warming up on any photo has compiled the loops above
         return costs
     chosen = _heads_to_keep(heads, kept >= WHOLE, costs)
     return costs + CHOSEN_COST * (kept[:, chosen] < WHOLE).any(1)
@@ -46,6 +46,8 @@ def _heads_to_keep(heads: Heads, keeps: np.ndarray, costs: np.ndarray) -> list[i
     contenders = keeps[costs <= costs.min() + AS_GOOD]
     waiting, chosen = np.flatnonzero(heads.is_main).tolist(), []
     while waiting := [head for head in waiting if contenders[:, head].any()]:
+        if len(waiting) == 1:  # the usual case, and nothing to settle
+            return chosen + waiting
         chosen.append(waiting.pop(_foremost(heads.boxes[waiting].tolist())))
         contenders = contenders[contenders[:, chosen[-1]]]
     return chosen
