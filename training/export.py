@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from torch import Tensor, nn
 
 from imagebatch.vision import network
-from training.network import MapBranch, normalise
+from training.branch import MapBranch
+from training.layers import cells_reached, normalise
+from training.targets import EDGES
 
 # Frozen: fine-tuning on subject masks makes a backbone forget what things are.
 EMBEDDING_BACKBONE = "mobilenetv3_large_100.ra_in1k"
@@ -26,9 +29,10 @@ class Maps(nn.Module):
         self.branch = MapBranch()
         self.branch.load_state_dict(torch.load(checkpoint))
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        maps, presence, reach, interest = self.branch(normalise(pixels))
-        return maps.sigmoid(), presence, reach.clamp(-3, 5).exp(), interest.sigmoid()
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        outlines, heads, presence, interest = self.branch(normalise(pixels))
+        head_maps, reach = heads[:, : EDGES.start].sigmoid(), cells_reached(heads[:, EDGES])
+        return outlines.sigmoid(), head_maps, reach, presence, interest.sigmoid()
 
 
 class Embedding(nn.Module):
@@ -43,7 +47,8 @@ class Embedding(nn.Module):
 def trace(module: nn.Module, outputs: list[str]) -> onnx.ModelProto:
     buffer, pixels = io.BytesIO(), torch.zeros(1, network.SIDE, network.SIDE, 3, dtype=torch.uint8)
     options = {"input_names": ["pixels"], "output_names": outputs, "opset_version": OPSET, "dynamo": False}
-    torch.onnx.export(module.eval(), (pixels,), buffer, **options)
+    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # the side is a constant
+        torch.onnx.export(module.eval(), (pixels,), buffer, **options)
     return onnx.load_from_string(buffer.getvalue())
 
 
@@ -89,7 +94,7 @@ def _floats(name: str) -> onnx.ValueInfoProto:
 
 def export(checkpoint: Path) -> None:
     nodes = [
-        on_request("look", Maps(checkpoint), ["maps", "presence", "face_reach", "interest"], 2),
+        on_request("look", Maps(checkpoint), ["outlines", "heads", "head_reach", "presence", "interest"], 2),
         on_request("embed", Embedding(), ["embedding"], 1),
     ]
     inputs = [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, network.SIDE, network.SIDE, 3])]

@@ -22,9 +22,11 @@ from imagebatch.hashing import fingerprint
 from imagebatch.model_file import ModelFile
 from imagebatch.vision.box import Box
 from imagebatch.vision.decode import decode
+from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.view import View
-from training.augment import EXTENT, MAP_SIDE, Examples
+from training.augment import Examples
 from training.data import training_labels
+from training.example import EXTENT
 
 HARDER_PHOTOS = 3000
 BANK_PHOTOS = {"background": 600, "subjects/train": 1300, "crops/train": 900, "faces/train": 200}
@@ -88,10 +90,11 @@ def main(data: Path, cue_sets: list[str]) -> None:
             labels = held_out_subjects(data, Path(folder)) if cues == "learned" else data / "subjects" / "labels.csv"
             model = train_saliency(Job(str(labels), folder), SaliencyTraining(cues=cues))  # type: ignore[arg-type]
             save(iconic, cues, model, "DUTS-TR, MIT 8 Scenes, SUN, DTD")
-            model = train_crop(Job(str(data / "crops" / "labels.csv"), folder), CropTraining(cues=cues))  # type: ignore[arg-type]
+            training = CropTraining(cues=cues, where_only=True)  # type: ignore[arg-type]
+            model = train_crop(Job(str(data / "crops" / "labels.csv"), folder), training)
             save(crop, cues, model, "FCDB, CUHK-ICD, FLMS")
         rebuild_bank(data, cues)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["paper", "learned"])
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:] or ["learned", "paper"])
