@@ -44,7 +44,8 @@ def _heads_to_keep(heads: Heads, keeps: np.ndarray, costs: np.ndarray) -> list[i
     finds more striking, and that differs with skin tone.
     """
     contenders = keeps[costs <= costs.min() + AS_GOOD]
-    waiting, chosen = np.flatnonzero(heads.is_main).tolist(), []
+    waiting = np.flatnonzero(heads.is_main).tolist()
+    chosen: list[int] = []
     while waiting := [head for head in waiting if contenders[:, head].any()]:
         if len(waiting) == 1:  # the usual case, and nothing to settle
             return chosen + waiting
