@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 import crop
 import iconic
 from benchmarks import slow_storage
-from benchmarks.common import SIZE_NAMES, ratio, seconds, varied, write_collection
+from benchmarks.common import SIZE_NAMES, mosaics, ratio, seconds, varied, write_collection
 from benchmarks.large_outputs import enlarge, write_table
 from benchmarks.memory import worker_megabytes
 from imagebatch import Job, RunSettings, Storage
@@ -135,7 +135,7 @@ def tags(bench: Bench) -> None:
 
 
 def shortlist(bench: Bench) -> None:
-    source = write_collection(bench.work / "in", varied(sys.argv[1], 10_500), 21_000, 21_000)
+    source = write_collection(bench.work / "in", mosaics(bench.photos, 10_500), 10_500, 10_500)
     ranked = iconic.run_rank(bench.job(source, "ranked"))
     run = iconic.run_cluster(bench.job(ranked.url, "picks"), iconic.ClusterSettings(shortlist=10_000))
     distinct = 10_000 - run.record["counts"].get("copies", 0)
@@ -193,7 +193,7 @@ if __name__ == "__main__":
         slow_storage.register(Path(scratch))
         os.environ.setdefault("SPARK_SUBMIT_OPTS", "")  # the JVM as spark-submit starts it, which suits plain Spark
         log = {"enabled": "true", "dir": scratch, "compress": "false", "rolling.enabled": "false"}
-        properties = {"spark.driver.memory": "2g", "spark.master": f"local[{os.cpu_count()}]"}
+        properties = {"spark.driver.memory": "1g", "spark.master": f"local[{os.cpu_count()}]"}
         session = start_session(properties | {f"spark.eventLog.{name}": value for name, value in log.items()})
         for part in PARTS:
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
