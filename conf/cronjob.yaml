@@ -24,7 +24,7 @@ spec:
               envFrom:
                 - secretRef: { name: iconic-storage }
               resources:
-                requests: { cpu: "8", memory: 8Gi }
+                requests: { cpu: "8", memory: 10Gi }
               volumeMounts:
                 - { name: settings, mountPath: /etc/iconic }
           volumes:
