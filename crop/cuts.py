@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crop.candidates import largest_window, sweep, window_around
+from crop.candidates import is_in_shape, largest_window, sweep, window_around
 from crop.choose import Chooser
+from crop.evaluation import RESHAPED
 from crop.model import CropModel
 from crop.settings import CropSettings, category_of
 from imagebatch.cells import Row
@@ -35,6 +36,8 @@ def judge_photo(model: CropModel, settings: CropSettings, view: View, rows: list
     main, category = boxes[boxes[:, 3] >= MAIN * boxes[:, 3].max()], max(row["category"] or "" for row in rows)
     chooser, crops = Chooser(view, model, settings, category), []
     for shape, aspect in SHAPES.items():
+        if is_in_shape(*frame, aspect, RESHAPED):  # which forces no choice
+            continue
         best = _area_kept(sweep(*frame, aspect, FINEST_STEP, 1), main).max()
         chosen = {
             "model": chooser.choose(aspect).box,

@@ -46,7 +46,8 @@ def test_cuts_are_counted_against_the_best_window(without_spark, tmp_path):
     (tmp_path / "labels.csv").write_text("image,x,y,w,h\nedge.jpg,10,60,80,80")
     assert main(["evaluate", "cuts", "--input", str(tmp_path / "labels.csv"), "--output", str(tmp_path / "q")]) == 0
     shares = pd.read_csv(tmp_path / "q" / "cuts.csv").iloc[0]
-    assert (shares["model cut"], shares["centre fit lost"]) == (0, 0.8)  # at 3:1, any crop is the whole photo
+    assert (shares["model cut"], shares["centre fit lost"]) == (0, 1)
+    assert len(pd.read_csv(tmp_path / "q" / "cuts_by_shape.csv")) == 4  # the photo is 3:1 already
 
 
 def test_a_saliency_model(balls, without_spark, tmp_path):
