@@ -18,14 +18,12 @@ from tests.support.runs import manifest, record
 KNOWN = Path(__file__).with_name("known_outputs.json")
 # What processors and library releases may differ by. A box in pixels, and bytes out of 255.
 TOLERANCES = {"probability": 0.01, "flaw": 0.02, "box": 2, "bytes": 3, "support": 0.03, "picks": 0, "kilobytes": 0.1}
-CLOSE_CALLS = 0.16  # the share of values that may move further: another processor breaks a near tie the other way
+CLOSE_CALLS = 0.08  # the share of values that may move further: another processor breaks a near tie the other way
 
 
 def results(command, sample, cues):
     """For each step that has a recipe: that recipe, and some of its results."""
-    command(
-        f"run --input {sample / 'cat'} --output out --cues {cues} --meaning off --all-photos --size 60x60 --size 90x30"
-    )
+    command(f"run --input {sample} --output out --cues {cues} --meaning off --all-photos --size 60x60 --size 90x30")
     ranked, clustered, made = (
         manifest(f"out/{stage}").query("status == 'ok'") for stage in ("ranked", "iconic", "thumbnails")
     )
