@@ -63,7 +63,7 @@ STORES := build/seaweedfs/bin/weed build/azurite/node_modules/.bin/azurite-blob 
 test-storage: java $(STORES) ## the storage contract and two nights on each store, all on loopback
 	$(BIN)/pytest -m servers tests/imagebatch/storage
 
-TEST_TOOLS := pytest duckdb scikit-image "pyvips[binary]"
+TEST_TOOLS := pytest pytest-xdist blurhash duckdb playwright scikit-image tifffile
 NEWEST_PYTHON ?= python3.13
 VERSION_TESTS ?= tests/jobs tests/nights tests/imagebatch --ignore tests/imagebatch/report
 
