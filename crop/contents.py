@@ -2,14 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-import cv2
 import numpy as np
 
 from crop.guard import ESSENTIAL_SUBJECT, Guard
 from crop.ink import ink_bounds
 from imagebatch.vision.box import Box, enclosing
 from imagebatch.vision.network import MAP_SIDE
-from imagebatch.vision.view import View
+from imagebatch.vision.view import View, bounds_of
 
 MAP_SLACK = 2 / MAP_SIDE  # how far the network's outline may stray from the true one
 
@@ -52,5 +51,5 @@ def _seen_bounds(guard: Guard) -> np.ndarray | None:
     is_subject = guard.subject > ESSENTIAL_SUBJECT
     if guard.subject_probability <= ESSENTIAL_SUBJECT or not is_subject.any():
         return None
-    outline = np.array(cv2.boundingRect(is_subject.view(np.uint8))) / MAP_SIDE
+    outline = bounds_of(is_subject)
     return enclosing(np.array([outline, *guard.heads.boxes[guard.heads.is_main]]))

@@ -11,7 +11,7 @@ from crop.evaluation import RESHAPED
 from crop.model import CropModel
 from crop.settings import CropSettings, category_of
 from imagebatch.cells import Row
-from imagebatch.labels import labelled_boxes
+from imagebatch.labels import labelled_boxes, labelled_category
 from imagebatch.vision.box import intersection
 from imagebatch.vision.view import View
 
@@ -33,7 +33,7 @@ def judge_photo(model: CropModel, settings: CropSettings, view: View, rows: list
     frame, boxes = (view.photo.width, view.photo.height), labelled_boxes(view, rows)
     if not len(boxes):
         return []
-    main, category = boxes[boxes[:, 3] >= MAIN * boxes[:, 3].max()], max(row["category"] or "" for row in rows)
+    main, category = boxes[boxes[:, 3] >= MAIN * boxes[:, 3].max()], labelled_category(rows)
     chooser, crops = Chooser(view, model, settings, category), []
     for shape, aspect in SHAPES.items():
         if is_in_shape(*frame, aspect, RESHAPED):  # which forces no choice

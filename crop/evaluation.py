@@ -11,7 +11,7 @@ from crop.choose import Chooser
 from crop.model import CropModel
 from crop.settings import CropSettings, category_of
 from imagebatch.cells import Row
-from imagebatch.labels import labelled_boxes
+from imagebatch.labels import labelled_boxes, labelled_category
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -26,7 +26,7 @@ def judge_photo(
 ) -> list[dict[str, Any]]:
     """For each labelled crop, its overlap with each model's box of that shape, and with the baselines'."""
     width, height, crops = view.photo.width, view.photo.height, labelled_boxes(view, rows)
-    category = category_of(max(row["category"] or "" for row in rows))
+    category = category_of(labelled_category(rows))
     choosers = {name: Chooser(view, model, settings, category) for name, model in models.items()}
     records = []
     for index, crop in enumerate(crops):

@@ -15,7 +15,7 @@ from crop.model import CropModel, Regressor
 from crop.settings import GENERAL, category_of
 from imagebatch.cells import Row
 from imagebatch.errors import BadInput
-from imagebatch.labels import labelled_boxes
+from imagebatch.labels import labelled_boxes, labelled_category
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -61,7 +61,7 @@ def sample_photo(cue_set: str, view: View, rows: list[Row]) -> Samples | None:
         overlaps.append(overlap(boxes[-1], crop))
     fractions = np.concatenate(boxes) / (width, height, width, height)
     features = BoxFeatures(energy_maps(view, CUE_SETS[cue_set]), STATISTIC_COUNTS[cue_set])(fractions)
-    return Samples(features, np.concatenate(overlaps), category_of(max(row["category"] or "" for row in rows)))
+    return Samples(features, np.concatenate(overlaps), category_of(labelled_category(rows)))
 
 
 def fit(samples: Sequence[Samples], cue_set: str, choice: Choice, columns: np.ndarray | bool = True) -> Regressor:

@@ -12,9 +12,8 @@ from crop.heads import find_heads
 from crop.ink import ink_map
 from imagebatch.vision.box import enclosing
 from imagebatch.vision.compiled import compiled
-from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.summed_area import box_sums, summed_area
-from imagebatch.vision.view import View
+from imagebatch.vision.view import View, bounds_of
 
 SUBJECT_NOISE, TEXT_NOISE = 0.25, 0.4  # the network's maps are noise below these
 
@@ -72,7 +71,7 @@ class Guard:
             is_essential |= self.subject > ESSENTIAL_SUBJECT
         boxes = list(self.heads.rooms[self.heads.is_main])
         if is_essential.any():
-            boxes.append(np.array(cv2.boundingRect(is_essential.view(np.uint8))) / MAP_SIDE)
+            boxes.append(bounds_of(is_essential))
         return enclosing(np.array(boxes)) if boxes else None
 
 

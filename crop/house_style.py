@@ -20,7 +20,7 @@ from crop.model import CropModel, Style
 from crop.placement import placements
 from crop.settings import LEAST_WINDOW, category_of
 from imagebatch.cells import Row
-from imagebatch.labels import labelled_boxes
+from imagebatch.labels import labelled_boxes, labelled_category
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -62,7 +62,7 @@ def study_photo(cue_set: str, view: View, rows: list[Row]) -> Example | None:
         guard, rivals = Guard(view), deep_sweep(width, height, tuple(crops[0, 2:]), RIVALS) / frame
         features = np.hstack([features, placements(fractions, view, guard)])
         costs = {name: float(cost[0]) for name, cost in guard.costs(np.vstack([label.clip(0, 1), rivals])).items()}
-    category = category_of(max(row["category"] or "" for row in rows))
+    category = category_of(labelled_category(rows))
     return Example(fit.Samples(features, np.concatenate(overlaps), category), float(label[2:].max()), costs)
 
 

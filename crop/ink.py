@@ -7,7 +7,7 @@ from imagebatch.vision.backdrop import Colour
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.network import MAP_SIDE
 from imagebatch.vision.photo import flatten
-from imagebatch.vision.view import pool
+from imagebatch.vision.view import bounds_of, pool
 
 PLAIN_SHARE = 0.6  # of the border must be one colour; the rest allows for a subject that runs off the edge
 PLAIN_TOLERANCE = 4  # grey levels, for JPEG's noise
@@ -30,7 +30,7 @@ def ink_bounds(pixels: np.ndarray) -> np.ndarray | None:
     is_ink = _ink(pixels)
     if is_ink is None or not is_ink.any():
         return None
-    return np.array(cv2.boundingRect(is_ink.view(np.uint8))) / len(is_ink)
+    return bounds_of(is_ink)
 
 
 def plain_ground(pixels: np.ndarray, backdrop: Colour) -> Colour | None:

@@ -54,3 +54,8 @@ def labelled_boxes(view: View, rows: list[Row]) -> np.ndarray:
                 )
             boxes.append(box)
     return np.array(sorted(boxes)).reshape(-1, 4)
+
+
+def labelled_category(rows: list[Row]) -> str:
+    """One for the photo, whatever its rows' order. It is blank only if all of theirs are."""
+    return max(row["category"] or "" for row in rows)

@@ -32,7 +32,6 @@ PHOTOS, SHARDS = "photos", "shards"
 PARTS_A_TASK, BYTES_A_TASK = 16, 64 << 20
 LOOK_UPS_A_TASK = 20_000  # about 20 seconds on an object store
 ROWS_A_TASK = 250_000
-ROWS_A_SHARD_BATCH = 256
 
 
 @dataclass(frozen=True)

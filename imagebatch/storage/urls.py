@@ -56,10 +56,6 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return os.path.normpath(url) if protocol_of(url) == LOCAL else url.rstrip("/")
 
 
-def is_packed(uri: str) -> bool:
-    return bool(IN_TAR.fullmatch(uri) or IN_PARQUET.fullmatch(uri))
-
-
 def parent(url: str) -> str:
     return url.rpartition("/")[0]
 

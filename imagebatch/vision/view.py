@@ -56,6 +56,11 @@ class View:
         return cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY)
 
 
+def bounds_of(is_marked: np.ndarray) -> np.ndarray:
+    """The box around a square mask's marked cells, in fractions."""
+    return np.array(cv2.boundingRect(is_marked.view(np.uint8))) / len(is_marked)
+
+
 def pool(values: np.ndarray, side: int) -> np.ndarray:
     """The means of a (height, width, ...) map over a side by side grid, as float32."""
     return cv2.resize(values.astype(np.float32, copy=False), (side, side), interpolation=cv2.INTER_AREA)
