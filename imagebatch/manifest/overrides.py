@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +17,13 @@ from imagebatch.manifest.edits import DOWNLOAD_COLUMNS, EDITS, Overrides, edits_
 from imagebatch.manifest.framing import Action
 from imagebatch.storage.rows import plain_name
 from imagebatch.storage.store import Storage
-from imagebatch.storage.tables import read_batches
-from imagebatch.storage.urls import absolute, extension, name_of
+from imagebatch.storage.tables import is_surely_a_table, read_batches
+from imagebatch.storage.urls import absolute, name_of
 from imagebatch.words import spellings
 
 _NUMBERS = {Action.BOX: "xywh", Action.FOCUS: "xy", Action.PIN: "", Action.BAN: ""}
 _CELLS = pa.schema([(name, pa.string()) for name in (*DOWNLOAD_COLUMNS, "id", "notes")])
-_TABLE_ENDINGS = ("csv", "tsv", "parquet", "jsonl")
+_PASSED_OVER = (".", "_", "~")  # how hidden files start, and the lock file of an open spreadsheet
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 
 
@@ -41,10 +40,13 @@ def read_overrides(location: str, storage: Storage | None = None) -> Overrides:
 def read_edits(storage: Storage, url: str) -> Given:
     if not (found := storage.find(url)):
         raise BadInput(f"there is no overrides table at {url}; to run without one, pass --overrides none")
-    entries = sorted(storage.scan(url)) if found.is_folder else [found]
-    is_table = (extension(entry.url) in _TABLE_ENDINGS and name_of(entry.url)[0] not in "._~" for entry in entries)
-    files = [_read_file(storage, entry.url) for entry in (compress(entries, is_table) if found.is_folder else entries)]
+    files = [_read_file(storage, table) for table in (_tables_in(storage, url) if found.is_folder else [url])]
     return Given(stacked((file.log for file in files), LOG), any(file.has_whole_table for file in files))
+
+
+def _tables_in(storage: Storage, folder: str) -> list[str]:
+    urls = sorted(entry.url for entry in storage.scan(folder))
+    return [url for url in urls if is_surely_a_table(url) and not name_of(url).startswith(_PASSED_OVER)]
 
 
 def _read_file(storage: Storage, url: str) -> Given:

@@ -140,11 +140,11 @@ def _is_data(entry: Entry, root: str) -> bool:
 
 
 def _kind_by_name(url: str) -> str | None:
-    """The kind of table or shard that a file in a folder is. A `.json` or `.txt` is more often a note or a sidecar."""
+    """The kind of table or shard that a file in a folder is. Spark's `part-*.json` is a table, but `a.json` is not."""
     if extension(url) == TAR:
         return TAR
-    is_doubtful = tables.table_extension(url) in ("json", "txt", "tab") and not name_of(url).startswith("part-")
-    return None if is_doubtful else tables.format_of(url)
+    is_table = tables.is_surely_a_table(url) or name_of(url).startswith("part-")
+    return tables.format_of(url) if is_table else None
 
 
 def _is_unnamed_part(url: str) -> bool:

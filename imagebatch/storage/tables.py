@@ -23,6 +23,7 @@ _FORMATS = {
     **dict.fromkeys(["jsonl", "ndjson", "json"], JSON_LINES),
     **dict.fromkeys(["csv", "tsv", "tab", "txt"], DELIMITED),
 }
+_DOUBTFUL_EXTENSIONS = ("json", "txt", "tab")  # more often a note, a sidecar or a bare list than a table
 BATCH_ROWS = 65_536  # enough to hide the cost of each call into Arrow, in a few megabytes
 
 
@@ -58,6 +59,11 @@ def table_extension(url: str) -> str:
 
 def format_of(url: str) -> str | None:
     return _FORMATS.get(table_extension(url))
+
+
+def is_surely_a_table(url: str) -> bool:
+    """By its name, for a file that the user has not said is one."""
+    return format_of(url) is not None and table_extension(url) not in _DOUBTFUL_EXTENSIONS
 
 
 def open_table(storage: Storage, entry: Entry, table_format: str | None, expected: Collection[str]) -> Table:

@@ -5,18 +5,16 @@ import io
 from imagebatch.cells import texts
 from imagebatch.errors import BadInput
 from imagebatch.limits import MAX_OVERRIDES
-from imagebatch.storage.rows import USUAL_NAMES, plain_name
+from imagebatch.storage.rows import USUAL_NAMES, usual_column
 from imagebatch.storage.store import Storage
-from imagebatch.storage.tables import read_batches
-from imagebatch.storage.urls import absolute, extension
-
-_TABLES = ("csv", "tsv", "parquet", "pq", "jsonl", "ndjson")
+from imagebatch.storage.tables import is_surely_a_table, read_batches
+from imagebatch.storage.urls import absolute
 
 
 def read_ids(storage: Storage, location: str) -> list[str]:
     """From a table with a column of ids, or from any other file, which has one id a line."""
     url, content = absolute(location), storage.read_given(location) or b""
-    ids = _in_table(storage, url) if extension(url) in _TABLES else _in_lines(content, url)
+    ids = _in_table(storage, url) if is_surely_a_table(url) else _in_lines(content, url)
     if not ids or len(ids) > MAX_OVERRIDES:
         raise BadInput(f"{url} must have from 1 to {MAX_OVERRIDES:,} ids, and has {len(ids):,}")
     return ids
@@ -24,8 +22,7 @@ def read_ids(storage: Storage, location: str) -> list[str]:
 
 def _in_table(storage: Storage, url: str) -> list[str]:
     names, batches = read_batches(storage, url, USUAL_NAMES["id"])
-    by_plain_name = {plain_name(name): name for name in names}
-    column = next((by_plain_name[name] for name in USUAL_NAMES["id"] if name in by_plain_name), None)
+    column = usual_column(names, USUAL_NAMES["id"])
     if column is None:
         raise BadInput(f"{url} has no column image_id; for a bare list, with one id a line, end its name in .txt")
     return [image_id for batch in batches for image_id in texts(batch[column]).drop_null().to_pylist()]

@@ -120,6 +120,7 @@ def test_tar_indexes_keep_no_trace_and_removing_the_id_lets_the_photo_back(photo
     [
         ("ids.txt", "\ufeffthings/000.jpg\r\n\r\n things/001.jpg \r\n"),
         ("ids.csv", "Takedowns\nwhy;Image ID\nlaw;things/000.jpg\n;\nlaw;things/001.jpg\n"),
+        pytest.param("ids.csv.gz", gzip.compress(b"image_id\nthings/000.jpg\nthings/001.jpg\n"), id="gzipped"),
     ],
 )
 def test_ids_come_from_a_file(photos, command, name, text):

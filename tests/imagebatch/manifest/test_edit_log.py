@@ -1,7 +1,10 @@
 """Edits add up, in whatever order they are given."""
 
+import gzip
 import os
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from imagebatch import BadInput, Storage
@@ -52,3 +55,12 @@ def test_in_a_folder_the_latest_wins_whatever_the_files_names(banned):
     write("edits/3.csv", f"{TIMED}c,ban,02/01/2020,\n")
     with pytest.raises(BadInput, match="edited_at must be a time"):
         banned()
+
+
+def test_a_folder_gives_every_table_that_could_be_passed_alone(banned):
+    write("edits/a.csv.gz", gzip.compress(b"image_id,action\na,ban\n"))
+    write("edits/b.ndjson", '{"image_id": "b", "action": "ban"}\n')
+    pq.write_table(pa.table({"image_id": ["c"], "action": ["ban"]}), "edits/c.pq")
+    for name in ("notes.txt", "notes.json", "~$open.csv", ".hidden.csv"):
+        write(f"edits/{name}", "not a table of edits")
+    assert banned("edits") == "abc"
