@@ -52,7 +52,9 @@ class Source:
     @property
     def name(self) -> str:
         """The tag of photos that come with none."""
-        name = name_of(ONE_VERSION.sub("", self.url.removeprefix(CATALOGUE)))
+        if self.kind == CATALOGUE:
+            return self.url.removeprefix(CATALOGUE).rpartition(".")[2]  # without its database
+        name = name_of(ONE_VERSION.sub("", self.url))
         name = name[: -len(".gz")] if is_gzipped(name) else name
         return name_of(self.root) if "*" in name else name.removesuffix(f".{extension(name)}") or name
 

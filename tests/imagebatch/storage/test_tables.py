@@ -159,3 +159,9 @@ def test_any_text_table_gives_text(tmp_path, name, content):
     names, batches = read_batches(Storage(), str(tmp_path / name), ["id"])
     assert names == ["id", "x", "y"]
     assert pa.Table.from_batches(batches).to_pylist() == [{"id": "007", "x": "1", "y": ""}]
+
+
+@pytest.mark.parametrize("name", ["horses", "shop.horses", "main.shop.horses"])
+def test_a_catalogue_s_table_with_no_tags_gives_its_own_name(name):
+    rows = opened(f"table:{name}").catalogue_rows(pa.record_batch({"path": ["/a.jpg"]}))
+    assert rows["tags"].to_pylist() == [["horses"]]
