@@ -21,12 +21,13 @@ from crop.sizes import FREE, Size, Variant, pixel_size
 from crop.suggestion import Candidate, Suggestion
 from imagebatch.vision.box import Box, intersection
 from imagebatch.vision.decode import PhotoSource, open_picture
-from imagebatch.vision.picture import LEFT_TO_LANCZOS, fixed_shrink
+from imagebatch.vision.picture import Picture
 from imagebatch.vision.view import View
 
-# The least short side at which we analyse. The cues need far less, but these pixels then also serve thumbnails of
-# up to about 320 pixels, and decoding a JPEG again costs nearly as much at any scale.
-WORKING_SIDE = 640
+# We analyse the pixels that would also serve a thumbnail of this size. The cues need far fewer, but decoding a JPEG
+# again costs nearly as much at any scale. A small photo is soon decoded again, so it need serve less.
+SERVED, SERVED_BY_SMALL_PHOTO = (320, 320), (320, 256)
+SMALL_PHOTO_PIXELS = 1_500_000
 
 
 class Rendition(NamedTuple):
@@ -36,13 +37,13 @@ class Rendition(NamedTuple):
 
 
 class Cropper:
-    """It is for one thread."""
+    """Chooses and renders one photo's thumbnails. It keeps what it has decoded, so threads must not share one."""
 
     def __init__(
         self, source: PhotoSource, model: CropModel, settings: CropSettings, category: str | None = None
     ) -> None:
         self._picture, self.settings = open_picture(source), settings
-        self.photo = self._picture.shrunk(fixed_shrink(min(self._picture.width, self._picture.height) / WORKING_SIDE))
+        self.photo = self._picture.shrunk(_working_shrink(self._picture))
         self._by_shrink = {self.photo.shrink: self.photo}
         self.view = View(self.photo)
         self.chooser = Chooser(self.view, model, settings, category)
@@ -87,7 +88,7 @@ class Cropper:
 
     def _resampled(self, box: Box, size: Size) -> np.ndarray:
         content, reduction = self.chooser.content, max(box.w / size[0], box.h / size[1])
-        shrink = min(fixed_shrink(reduction / LEFT_TO_LANCZOS), self.photo.shrink)
+        shrink = min(self._picture.shrink_for_thumbnail(reduction), self.photo.shrink)
         if shrink not in self._by_shrink:
             self._by_shrink[shrink] = self._picture.shrunk(shrink)
         photo = self._by_shrink[shrink]
@@ -99,3 +100,9 @@ class Cropper:
         if self.settings.fill != AUTO_FILL:
             return ImageColor.getrgb(self.settings.fill)[:3]
         return (suggestion.padding and suggestion.padding.ground) or self.view.backdrop
+
+
+def _working_shrink(picture: Picture) -> int:
+    is_small = picture.width * picture.height < SMALL_PHOTO_PIXELS
+    width, height = SERVED_BY_SMALL_PHOTO if is_small else SERVED
+    return picture.shrink_for_thumbnail(min(picture.width / width, picture.height / height))

@@ -8,6 +8,7 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from imagebatch.errors import BadPhoto, Status
+from imagebatch.vision.jpeg_filter import low_passed
 
 END_MARKER = b"\xff\xd9"
 _LOST_PIXELS = ("bad Huffman code", "bad arithmetic code", "instead of RST")
@@ -16,9 +17,10 @@ _CUT_SHORT = "the JPEG data ends before the picture does"
 _FILLER = b"".join(bytes(range(1, 255, 3)) + bytes([0xFF, 0xD0 + restart]) for restart in range(8)) * 2
 
 
-def decode_jpeg(data: bytes, header: Image.Image, shrink: int) -> np.ndarray | Image.Image:
+def decode_jpeg(data: bytes, header: JpegImageFile, shrink: int) -> np.ndarray | Image.Image:
     """An RGB array, or a Pillow image for grey, CMYK and odd files, at 1/`shrink` of the full size."""
     width, height = (-(-side // shrink) for side in header.size)
+    data = low_passed(data, header, shrink)
     # With the marker added, a file that lacks nothing else is sound, and a cut one still runs out of data.
     data = data if data.endswith(END_MARKER) else data + END_MARKER
     space = {"L": "GRAY", "CMYK": "CMYK"}.get(header.mode, "RGB")

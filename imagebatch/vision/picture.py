@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from imagebatch.vision.colour import ColourSpace, to_srgb
 from imagebatch.vision.failures import blamed_on_the_file
@@ -17,6 +18,8 @@ SHRINKS = (8, 4, 2, 1)  # the scales that libjpeg-turbo has vector code for
 # Shrinking averages blocks, which turns a fine pattern into a coarse one that is not there. Lanczos removes most
 # of that if it has this factor left to shrink by. libvips and Pillow leave the same.
 LEFT_TO_LANCZOS = 2
+# A JPEG at half size has been through `low_passed`, so that even with this factor left it aliases half as much.
+LEFT_OF_HALVED_JPEG = 4 / 3
 
 
 class Turn(NamedTuple):
@@ -39,7 +42,7 @@ _TURNS = {  # by EXIF orientation
 }
 
 
-def fixed_shrink(most: float) -> int:
+def _fixed_shrink(most: float) -> int:
     """The largest of `SHRINKS` that is at most this. With so few, a photo's thumbnails can share their pixels."""
     return next((shrink for shrink in SHRINKS if shrink <= most), 1)
 
@@ -54,6 +57,10 @@ class Picture(ABC):
     @abstractmethod
     def shrink_within(self, most: float) -> int:
         """The shrink to use for pixels that will be analysed at 1/`most` of the full size."""
+
+    def shrink_for_thumbnail(self, reduction: float) -> int:
+        """The shrink from which to resample a thumbnail that is `reduction` times smaller than its box."""
+        return _fixed_shrink(reduction / LEFT_TO_LANCZOS)
 
     @abstractmethod
     def _stored_pixels(self, shrink: int) -> Image.Image | np.ndarray: ...
@@ -75,12 +82,16 @@ class Picture(ABC):
 class JpegPicture(Picture):
     """It shrinks as it decodes, so it is decoded for each scale, and never held at full size for a small one."""
 
-    def __init__(self, data: bytes, header: Image.Image, colours: ColourSpace, metadata: Metadata) -> None:
+    def __init__(self, data: bytes, header: JpegImageFile, colours: ColourSpace, metadata: Metadata) -> None:
         super().__init__(header.size, colours, metadata)
         self._data, self._header = data, header
 
     def shrink_within(self, most: float) -> int:
-        return fixed_shrink(min(most, self.width, self.height))
+        return _fixed_shrink(min(most, self.width, self.height))
+
+    def shrink_for_thumbnail(self, reduction: float) -> int:
+        can_be_halved = reduction >= 2 * LEFT_OF_HALVED_JPEG
+        return max(super().shrink_for_thumbnail(reduction), 2 if can_be_halved else 1)
 
     def _stored_pixels(self, shrink: int) -> Image.Image | np.ndarray:
         return decode_jpeg(self._data, self._header, shrink)

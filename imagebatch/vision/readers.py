@@ -8,6 +8,7 @@ from importlib import import_module
 
 import numpy as np
 from PIL import Image, PngImagePlugin
+from PIL.JpegImagePlugin import JpegImageFile
 
 from imagebatch.errors import BadInput, BadPhoto, Status
 from imagebatch.vision.animation import telling_frame
@@ -39,7 +40,7 @@ def from_file(data: bytes) -> Picture:
         image = opener(io.BytesIO(data))
         check_pixel_count(*image.size)
         colours = colour_space_of(image, data)
-        if image.format == "JPEG":
+        if isinstance(image, JpegImageFile):
             return JpegPicture(data, image, colours, read_metadata(image))
         first_frame = load_as_8_bit(image)
         metadata = read_metadata(image)  # after loading, because the TIFF and HEIC decoders turn the pixels

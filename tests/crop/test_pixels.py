@@ -26,6 +26,36 @@ def test_stripes_too_fine_to_show_average_out(format, period, reduction):
     assert np.asarray(made(encoded(stripes, format, quality=95), (side, side), format="png"))[:, 8:-8].std() < 3
 
 
+def stripes(period, light=(218, 218, 218), dark=(38, 38, 38)):
+    share = (1 + np.sin(np.arange(1024) * 2 * np.pi / period))[:, None, None] / 2
+    return Image.fromarray(np.tile(share * light + (1 - share) * np.array(dark), (1, 1024, 1)).astype(np.uint8))
+
+
+@pytest.mark.parametrize("period", [2.2, 2.5, 2.8, 3.1])
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [("RGB", {}), ("RGB", {"progressive": True}), ("RGB", {"qtables": [[3] * 64]}), ("L", {}), ("CMYK", {})],
+)
+def test_stripes_fade_in_a_jpeg_that_is_decoded_at_half_size(period, mode, options):
+    """Their deviation is 64 levels, and a plain half-size decode would leave up to 20."""
+    shown = made(encoded(stripes(period).convert(mode), **options), (320, 320), format="png")
+    assert np.asarray(shown.convert("L"))[8:-8].std() < 5
+
+
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2"])
+def test_stripes_of_colour_fade_too(subsampling):
+    photo = encoded(stripes(2.6, (220, 80, 128), (36, 174, 128)), quality=95, subsampling=subsampling)
+    assert np.asarray(made(photo, (320, 320), format="png"))[8:-8, :, 0].std() < 5
+
+
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
+@pytest.mark.parametrize(("tiles", "side"), [(2, 380), (2, 256), (5, 320)])
+def test_a_jpeg_that_is_shrunk_as_it_decodes_looks_as_if_it_was_not(subsampling, tiles, side):
+    photo = encoded(np.tile(data.astronaut(), (tiles, tiles, 1)), quality=92, subsampling=subsampling)
+    exact = opened(photo).resize((side, side), Image.Resampling.LANCZOS)
+    assert decibels(made(photo, (side, side), format="png"), exact) > 39
+
+
 def logo(*colours):
     image = Image.new("RGBA", (300, 300))
     for place, colour in enumerate(colours):

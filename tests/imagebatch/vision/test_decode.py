@@ -1,3 +1,4 @@
+import io
 import struct
 import sys
 import zlib
@@ -12,6 +13,7 @@ from skimage import data
 from imagebatch import BadPhoto
 from imagebatch.limits import MAX_FILE_BYTES
 from imagebatch.vision.decode import decode
+from imagebatch.vision.jpeg_filter import low_passed
 from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import spare_for_cues
 from tests.support.pictures import encoded, with_orientation
@@ -58,6 +60,26 @@ def test_a_shrunk_photo_lines_up_with_the_full_one(orientation):
     assert shrunk.shrink == 4
     box = (200, 100, 200, 160)
     assert np.abs(shrunk.region(box, (25, 20)).astype(int) - full.region(box, (25, 20))).mean() < 1.5
+
+
+@pytest.mark.parametrize("shrink", [2, 4])
+def test_a_shrunk_jpeg_keeps_only_the_waves_that_it_can_show(shrink):
+    original = encoded(CAT, qtables=[list(range(100, 164))] * 2, subsampling="4:2:0")
+    tables = Image.open(io.BytesIO(low_passed(original, Image.open(io.BytesIO(original)), shrink))).quantization
+    for table, waves in ((0, 8 // shrink), (1, 16 // shrink)):
+        gains = np.reshape(tables[table], (8, 8)) / np.arange(100, 164).reshape(8, 8)
+        assert gains[0, 0] == 1
+        assert (gains[:waves, :waves] >= 1).all()
+        assert np.count_nonzero(gains) == waves**2
+
+
+@pytest.mark.parametrize("shrink", [2, 4])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_cut_jpeg_is_noticed_at_every_scale(shrink, progressive):
+    whole = encoded(CAT, progressive=progressive)
+    with pytest.raises(BadPhoto) as raised:
+        decode(whole[: len(whole) // 2], lambda w, h: shrink)
+    assert raised.value.status == "truncated"
 
 
 def test_16_bit_grey_is_scaled_and_not_clipped():
