@@ -81,6 +81,8 @@ class Chooser:
             scores = self._scores(np.concatenate([boxes, closer[closer[:, 2] >= boxes[-1, 2]]]))
         else:
             scores = self._scores(sweep(*frame, aspect, self.settings.step, self.settings.smallest or USUAL_SMALLEST))
+        if self.content == self.frame:
+            return scores
         return scores._replace(boxes=scores.boxes + np.array([self.content.x, self.content.y, 0, 0]))
 
     def _scores(self, boxes: np.ndarray) -> Scores:
@@ -172,5 +174,5 @@ def _distinct_best(scores: Scores, count: int, first: tuple[Candidate, ...] = ()
         best = totals.argmax()
         if totals[best] == -np.inf:
             break
-        chosen.append(Candidate(Box(*map(int, scores.boxes[best])), float(totals[best])))
+        chosen.append(Candidate(Box(*map(int, scores.boxes[best].tolist())), float(totals[best])))
     return tuple(chosen)

@@ -44,7 +44,7 @@ class Guard:
     def __init__(self, view: View) -> None:
         seen, photo = view.seen, view.photo
         self.heads = find_heads(seen, photo.height / min(photo.width, photo.height))
-        self.subject_probability = 1 / (1 + np.exp(-seen.presence))
+        self.subject_probability = float(1 / (1 + np.exp(-seen.presence)))
         self.subject = seen.subject * (seen.subject > SUBJECT_NOISE)
         self.text = seen.text * (seen.text > TEXT_NOISE)
         self.ink = ink_map(view.squeezed)
@@ -53,16 +53,9 @@ class Guard:
 
     def costs(self, boxes: np.ndarray) -> dict[str, np.ndarray]:
         """For (n, 4) boxes, each cost by the name that `iconic explain` shows."""
-        subject_kept, text_kept, ink_kept, likely_kept = box_sums(self._table, boxes).T
-        _, all_text, all_ink, all_likely = self._table[-1, -1]
-        heads = head_costs(boxes, self.heads) + LIKELY_COST * (all_likely - likely_kept) / (all_likely + FAINT_HEAD)
-        costs = {
-            "subject": _subject_costs(subject_kept, heads) * self.subject_probability,
-            "heads": heads,
-            "text": TEXT_COST * (all_text - text_kept) / (all_text + WATERMARK_CELLS),
-            "ink": INK_COST * (all_ink - ink_kept) / (all_ink + 1),
-        }
-        return {name: cost - cost.min() for name, cost in costs.items()}
+        kept, whole = box_sums(self._table, boxes), self._table[-1, -1]
+        costs = _costs(kept, whole, head_costs(boxes, self.heads), self.subject_probability)
+        return dict(zip(("subject", "heads", "text", "ink"), costs))
 
     def essentials(self) -> np.ndarray | None:
         """The box around everything that should stay whole, if there is anything."""
@@ -73,6 +66,20 @@ class Guard:
         if is_essential.any():
             boxes.append(bounds_of(is_essential))
         return enclosing(np.array(boxes)) if boxes else None
+
+
+@compiled
+def _costs(
+    kept: np.ndarray, whole: np.ndarray, found_heads: np.ndarray, subject_probability: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From the (boxes, 4) sums of the guard's maps in each box, their sums in the photo, and what found heads cost."""
+    subject_kept, text_kept, ink_kept, likely_kept = kept[:, 0], kept[:, 1], kept[:, 2], kept[:, 3]
+    _, all_text, all_ink, all_likely = whole
+    heads = found_heads + LIKELY_COST * (all_likely - likely_kept) / (all_likely + FAINT_HEAD)
+    subject = _subject_costs(subject_kept, heads) * subject_probability
+    text = TEXT_COST * (all_text - text_kept) / (all_text + WATERMARK_CELLS)
+    ink = INK_COST * (all_ink - ink_kept) / (all_ink + 1)
+    return subject - subject.min(), heads - heads.min(), text - text.min(), ink - ink.min()
 
 
 @compiled

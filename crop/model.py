@@ -9,6 +9,7 @@ import numpy as np
 
 from crop.energy import CUES
 from imagebatch.model_file import ModelFile, model_path
+from imagebatch.vision.compiled import compiled
 
 KIND = "crop"
 CHUNK = 4096  # boxes scored at a time, which bounds memory at a fine step
@@ -25,19 +26,31 @@ class Regressor:
     intercept: np.ndarray
 
     @cached_property
-    def _products(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.ascontiguousarray(2 * self.landmarks.T), (self.landmarks**2).sum(1)
+    def _landmark_terms(self) -> np.ndarray:
+        """A kernel's exponent is -|x - l|² = 2 l·x - |l|² - |x|². That is a column of this times `_box_terms`."""
+        squares = (self.landmarks**2).sum(1)
+        return np.vstack([2 * self.landmarks.T, -squares, -np.ones_like(squares)])
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        doubled, squares = self._products
         scores = np.empty(len(features))
         for start in range(0, len(features), CHUNK):
-            scaled = (features[start : start + CHUNK] - self.mean) * self.scale
-            exponents = scaled @ doubled
-            exponents -= squares
-            exponents -= (scaled**2).sum(1, keepdims=True)
+            exponents = _box_terms(features[start : start + CHUNK], self.mean, self.scale) @ self._landmark_terms
             scores[start : start + CHUNK] = np.exp(exponents, out=exponents) @ self.weights
         return scores + self.intercept
+
+
+@compiled
+def _box_terms(features: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """For each box: its scaled features x, then 1, then |x|²."""
+    boxes, count = features.shape
+    terms = np.empty((boxes, count + 2), np.float32)
+    for box in range(boxes):
+        square = np.float32(0)
+        for feature in range(count):
+            terms[box, feature] = (features[box, feature] - mean[feature]) * scale[feature]
+            square += terms[box, feature] ** 2
+        terms[box, count], terms[box, count + 1] = 1, square
+    return terms
 
 
 @dataclass(frozen=True)

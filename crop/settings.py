@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -75,7 +76,7 @@ class CropSettings(Settings):
         except ValueError:
             raise BadInput(f"fill must be auto or a colour, such as white or #202020, not {self.fill!r}") from None
 
-    @property
+    @cached_property
     def variants(self) -> tuple[Variant, ...]:
         """The files of each size. The first is the main one: the commonest format, at the lowest density."""
         return tuple(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from imagebatch.errors import BadInput
@@ -22,6 +23,7 @@ class Variant(NamedTuple):
         return f"{self.format}@{self.density:g}x"
 
 
+@lru_cache(maxsize=256)
 def parse_size(text: str) -> Size:
     found = re.fullmatch(r"\s*(\d{0,9})\s*[xX×]\s*(\d{0,9})\s*", text)
     if not found or not any(found.groups()):

@@ -36,27 +36,44 @@ def resample(
 def _resample_rows(
     rows: np.ndarray, left: int, right: int, top: float, height: float, count: int, kernel: np.ndarray
 ) -> np.ndarray:
-    step = height / count
-    stretch = max(step, 1.0)
-    reach = (len(kernel) - 1) / STEPS * stretch
+    """`count` rows that span `height` rows from `top`, between two columns of a (rows, bytes) array."""
+    firsts, lasts, weights = _filter_taps(len(rows), top, height, count, kernel)
     result = np.empty((count, right - left), np.uint8)
-    total = np.empty(right - left, np.float32)
-    weights = np.empty(int(2 * reach) + 6, np.float32)
+    total = np.zeros(right - left, np.float32)
     for index in range(count):
-        centre = top + (index + 0.5) * step
-        first = min(max(int(centre - reach + 0.5), 0), len(rows) - 1)
-        last = max(min(int(centre + reach + 0.5), len(rows)) - 1, first)
-        weights[:] = 0
-        for row in range(first, last + 1):
-            weights[row - first] = kernel[min(int(abs(row + 0.5 - centre) / stretch * STEPS + 0.5), len(kernel) - 1)]
-        scale = np.float32(1) / weights.sum()
-        total[:] = 0
+        first, last, out = firsts[index], lasts[index], result[index]
         for row in range(first, last + 1, 3):  # three rows at a time saves loads and stores of the total
             a, b, c = rows[row, left:right], rows[min(row + 1, last), left:right], rows[min(row + 2, last), left:right]
-            p, q, r = weights[row - first], weights[row - first + 1], weights[row - first + 2]
-            for i in range(len(total)):
-                total[i] += p * np.float32(a[i]) + q * np.float32(b[i]) + r * np.float32(c[i])
-        out = result[index]
-        for i in range(len(total)):
-            out[i] = min(max(np.int32(total[i] * scale + np.float32(0.5)), np.int32(0)), np.int32(255))
+            p, q, r = weights[index, row - first], weights[index, row - first + 1], weights[index, row - first + 2]
+            if row + 3 <= last:
+                for i in range(len(total)):
+                    total[i] += p * np.float32(a[i]) + q * np.float32(b[i]) + r * np.float32(c[i])
+            else:  # the last three go straight to the result, and clear the total for the next row
+                for i in range(len(total)):
+                    level = total[i] + p * np.float32(a[i]) + q * np.float32(b[i]) + r * np.float32(c[i])
+                    out[i], total[i] = min(max(np.int32(level + np.float32(0.5)), np.int32(0)), np.int32(255)), 0
     return result
+
+
+@compiled
+def _filter_taps(
+    source_rows: int, top: float, height: float, count: int, kernel: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each new row: the first and the last source row that it reads, and their weights, which sum to one."""
+    step = height / count
+    stretch = max(step, 1.0)
+    reach, entries_a_row = (len(kernel) - 1) / STEPS * stretch, STEPS / stretch
+    firsts, lasts = np.empty(count, np.int64), np.empty(count, np.int64)
+    weights = np.zeros((count, int(2 * reach) + 4), np.float32)  # with zeros to fill the last three
+    for index in range(count):
+        centre = top + (index + 0.5) * step
+        first = firsts[index] = min(max(int(centre - reach + 0.5), 0), source_rows - 1)
+        last = lasts[index] = max(min(int(centre + reach + 0.5), source_rows) - 1, first)
+        whole = np.float32(0)
+        for tap in range(last - first + 1):
+            entry = min(int(abs(first + tap + 0.5 - centre) * entries_a_row + 0.5), len(kernel) - 1)
+            weights[index, tap] = kernel[entry]
+            whole += kernel[entry]
+        for tap in range(last - first + 1):
+            weights[index, tap] /= whole
+    return firsts, lasts, weights
