@@ -108,6 +108,7 @@ $(CHECKPOINTS)/network.pt: $(CHECKPOINTS)/taught.npz
 
 $(CHECKPOINTS)/exported: $(CHECKPOINTS)/network.pt
 	$(TRAIN) training.export $<
+	$(TRAIN) training.streamline $(DATA)
 	touch $@
 
 bench: java ## us and the peers, on the full-size photos in PHOTOS

@@ -68,19 +68,10 @@ def pack_weights(graph: onnx.GraphProto, bytes_each: int) -> None:
         graph.node.insert(0, helper.make_node("Cast", [f"{name}.packed"], [f"{name}.float"], to=TensorProto.FLOAT))
 
 
-def pool_in_place(graph: onnx.GraphProto) -> None:
-    """The backbones take only means over a whole picture. Named as pooling, those need no change of memory layout."""
-    for node in graph.node:
-        if node.op_type == "ReduceMean":
-            node.op_type = "GlobalAveragePool"
-            del node.attribute[:]
-
-
 def on_request(flag: str, module: nn.Module, outputs: list[str], bytes_each: int) -> onnx.NodeProto:
     """A node that runs a branch if the input `flag` is true, and otherwise gives empty arrays."""
     branch = compose.add_prefix(trace(module, outputs), f"{flag}/", rename_inputs=False).graph
     pack_weights(branch, bytes_each)
-    pool_in_place(branch)
     del branch.input[:]  # a branch reads the outer graph's pixels
     empty = [numpy_helper.from_array(np.zeros(0, np.float32), f"no/{name}") for name in outputs]
     nodes = [helper.make_node("Constant", [], [tensor.name], value=tensor) for tensor in empty]

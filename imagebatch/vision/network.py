@@ -54,6 +54,14 @@ def network_fingerprint() -> str:
 
 @cache
 def _session() -> Any:
+    session = open_session(PATH)
+    if platform.libc_ver()[0] == "glibc":  # which would keep the 40 MB that unpacking the weights has freed
+        ctypes.CDLL(None).malloc_trim(0)
+    return session
+
+
+def open_session(model: Path | bytes) -> Any:
+    """An ONNX model on one thread. Nothing else may import onnxruntime."""
     # Unless this is set before the import, onnxruntime stores a device id and reports to its maker.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -62,7 +70,4 @@ def _session() -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(PATH, options, providers=["CPUExecutionProvider"])
-    if platform.libc_ver()[0] == "glibc":  # which would keep the 40 MB that unpacking the weights has freed
-        ctypes.CDLL(None).malloc_trim(0)
-    return session
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
