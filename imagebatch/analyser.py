@@ -18,7 +18,10 @@ class PhotoResult:
 
 
 class Analyser(ABC, Generic[Request, Result]):
-    """Requests and results are dataclasses. It runs in the sandbox, and raises `BadPhoto` for an unusable photo."""
+    """Computes a stage's results from a photo's bytes, and raises `BadPhoto` for a photo that it cannot use.
+
+    It runs in a child process (see `engine/sandbox.py`), so its requests and results are dataclasses of plain values.
+    """
 
     request_type: ClassVar[type]
 

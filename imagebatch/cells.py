@@ -13,13 +13,16 @@ NO_TEXT = pa.scalar(None, pa.string())
 
 def text(value: Any) -> str | None:
     """A cell as text, as it was typed, or None if it is blank."""
-    if isinstance(value, float):  # pandas stores whole numbers so when some are missing
-        value = None if value != value else int(value) if value.is_integer() else value
+    if isinstance(value, float):
+        if math.isnan(value):
+            return None
+        if value.is_integer():  # pandas stores a column of whole numbers as floats when some are missing
+            value = int(value)
     return None if value is None or not str(value).strip() else str(value)
 
 
 def texts(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """`text` of every cell. Ids and versions are made so, and so must not depend on Arrow's way of printing."""
+    """`text` of every cell. Ids and versions come from here, so it must not depend on how Arrow prints."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
     kind = cells.type
@@ -58,7 +61,7 @@ def _time_texts(times: pa.Array) -> pa.Array:
 
 def number(cell: str | None, name: str) -> float:
     """A coordinate, with a decimal point or a decimal comma."""
-    if cell and re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", cell) and ("," in cell or float(cell) < 10):
+    if cell and _may_be_thousands(cell):
         raise ValueError(f"{name} is {cell!r}, which may be thousands or decimals; write it without the separator")
     try:
         value = float((cell or "").replace(",", "."))
@@ -67,3 +70,8 @@ def number(cell: str | None, name: str) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be a number, not {cell or ''!r}")
     return value
+
+
+def _may_be_thousands(cell: str) -> bool:
+    """As "1,500" and "1.500" may. "12.500" is taken for decimals, since few photos are over 10,000 pixels wide."""
+    return bool(re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", cell)) and ("," in cell or float(cell) < 10)

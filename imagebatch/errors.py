@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
+    """What became of a photo: the manifests' `status` column."""
+
     OK = "ok"
     BANNED = "banned"
     NOT_A_PHOTO = "not_a_photo"
@@ -53,6 +55,8 @@ class Problem(Exception):
 
 
 class BadInput(Problem, ValueError):
+    """A setting, source or file that the user gave cannot be used."""
+
     exit_code = 2
 
 
@@ -69,7 +73,10 @@ class Busy(Problem):
 
 
 class StorageFault(Problem):
-    """`status` is set where the fault concerns one object, and so need not stop the run if that is a photo."""
+    """Storage failed a request.
+
+    `status` is set where the fault concerns one object, and so need not stop the run if that is a photo.
+    """
 
     exit_code = 5
 

@@ -15,8 +15,8 @@ import numpy as np
 from imagebatch.errors import BadInput
 from imagebatch.hashing import digest, fingerprint
 
-FORMAT_VERSION = 1
-FEATURE_VERSION = 1
+FORMAT_VERSION = 1  # of the archive's layout
+FEATURE_VERSION = 1  # of the features that a model's arrays were fitted to
 _NOT_A_MODEL = (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile)
 
 

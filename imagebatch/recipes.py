@@ -1,4 +1,7 @@
-"""A recipe is a fingerprint of all but the photo that a result depends on. A result is reused while it is the same."""
+"""A recipe is a fingerprint of everything that a result depends on, apart from the photo: code, models and settings.
+
+Each row of a manifest stores its recipe, and a later run with the same one reuses the row's result.
+"""
 
 from collections.abc import Collection, Mapping
 
