@@ -55,11 +55,18 @@ class Page:
     @classmethod
     def of(cls, display: Display, run: Run, summary: Summary, log: pa.Table) -> "Page":
         rows, failures = (page_rows(table, run) for table in (summary.shown, summary.failures))
-        packages, template = (display.package,), f"{run.stage}.html"
         edits, left_out = listed_edits(log, rows)
-        changes = summary.changes.to_pylist()
         return cls(
-            run, packages, template, display.preview_side, rows, edits, left_out, display.headline, failures, changes
+            run,
+            packages=(display.package,),
+            template=f"{run.stage}.html",
+            preview_side=display.preview_side,
+            rows=rows,
+            edits=edits,
+            edits_left_out=left_out,
+            headline=display.headline,
+            failures=failures,
+            changes=summary.changes.to_pylist(),
         )
 
     def pictured(self) -> Iterator[Row]:
@@ -76,12 +83,15 @@ class Page:
 
 
 def page_rows(table: pa.Table, run: Run) -> list[Row]:
-    """Without the carried columns, which no page shows, and whose types Python may lack."""
+    """The rows for a template, without the carried columns, which no page shows, and whose types Python may lack."""
     return table.drop_columns([name for name in run.record["carry"] if name in table.schema.names]).to_pylist()
 
 
 def listed_edits(log: pa.Table, rows: Sequence[Row]) -> tuple[list[Applied], int]:
-    """The edits of the rows' photos, the newest from downloads, and a small table's; and how many others there are."""
+    """The edits to list on a page, and how many are left out.
+
+    A short log is listed whole. Of a long one, it is the edits of the rows' photos, and the newest from downloads.
+    """
     is_timed = mask(log["is_timed"])
     if is_timed.any():
         log = latest(log)

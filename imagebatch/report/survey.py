@@ -30,6 +30,8 @@ class Display:
 
 @dataclass(frozen=True)
 class Summary:
+    """All that a report needs of some buckets: their counts, and samples of a bounded size."""
+
     counts: Counter[Any]
     shown: pa.Table
     failures: pa.Table
@@ -38,6 +40,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Survey:
+    """Makes one bucket's summary, and merges two summaries into one, whose samples keep within their bounds."""
+
     display: Display
 
     def of(self, counts: Counter[Any], rows: pa.Table, changes: pa.Table) -> Summary:

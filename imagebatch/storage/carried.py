@@ -1,4 +1,4 @@
-"""The Arrow types of the columns that users carry into the manifests."""
+"""The Arrow types of carried columns: those of a source that `--carry` copies into the manifests."""
 
 from collections.abc import Mapping
 
@@ -35,7 +35,9 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
         return pa.list_(_plain_field(kind.value_field))
     if isinstance(kind, pa.BaseExtensionType) and pa.types.is_nested(kind.storage_type):
         return _plain_type(kind.storage_type)
-    return pa.string() if pa.types.is_string_view(kind) else pa.binary() if pa.types.is_binary_view(kind) else kind
+    if pa.types.is_string_view(kind):
+        return pa.string()
+    return pa.binary() if pa.types.is_binary_view(kind) else kind
 
 
 def _plain_field(field: pa.Field) -> pa.Field:

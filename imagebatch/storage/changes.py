@@ -90,8 +90,11 @@ def open_changes(
     own_protocol: str = "file",
     source_kind: str | None = None,
 ) -> Changes:
-    """`source_kind` is the `Source.kind` that a full run found. Without it, a folder is taken to hold photos,
-    unless the settings name columns that only tables have."""
+    """Check a table of changes to a source, as `open_source` checks a source.
+
+    `source_kind` is the `Source.kind` that a full run found. Without it, a folder is taken to hold photos, unless the
+    settings name columns that only tables have.
+    """
     changed = unopened_source(source_location, settings, storage, own_protocol)
     kind = source_kind or changed.kind or _likely_kind(changed)
     if kind == INVENTORY:

@@ -16,12 +16,15 @@ from imagebatch.storage.rows import plain_name
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.text_files import Span, blocks, open_text, place
 
-LINES_ABOVE_HEADER = 30
+LINES_ABOVE_HEADER = 30  # the most that are searched: a spreadsheet may have a title and notes there
 LONGEST_CELL = 128 << 10  # the limit of Python's reader
 
 
 class DelimitedTable:
-    """The header is the line with most of the `expected` names. A file with none is given its `header`."""
+    """A CSV or TSV file, whose header is the line with most of the `expected` names.
+
+    For a file that has no header line, pass its column names as `header`.
+    """
 
     def __init__(self, storage: Storage, entry: Entry, expected: Collection[str], header: Sequence[str] = ()) -> None:
         self.storage, self.entry, self.url = storage, entry, entry.url
@@ -72,6 +75,7 @@ class DelimitedTable:
                 raise BadInput(f"{self.url} cannot be split inside the quoted cell at byte {end}; save it as Parquet")
 
     def _parse_regular(self, block: bytes) -> list[pa.Array] | None:
+        """The block's columns, or None unless its quoting is strict and its rows have the header's length."""
         if b'"' in block and not self.well_quoted.fullmatch(block):
             return None
         names = [str(position) for position in range(len(self.header))]
@@ -120,8 +124,11 @@ class DelimitedTable:
         return (start, end) if end is None or end >= start else (start, start)
 
     def _cut_near(self, file: IO[bytes], byte: int) -> int | None:
-        """The start of a row soon after `byte`. A line may instead start inside a quoted cell, but then the
-        cell's closing quote is out of place, and comes within `LONGEST_CELL`."""
+        """The start of a row soon after `byte`, or None if none is certain.
+
+        A line may instead start inside a quoted cell, but then the cell's closing quote is out of place, and comes
+        within `LONGEST_CELL`.
+        """
         if byte <= self.first_byte:
             return self.first_byte
         file.seek(byte)

@@ -10,8 +10,9 @@ import tenacity
 from imagebatch.errors import Status, StorageFault
 
 T = TypeVar("T")
-ATTEMPTS = 5
-FIRST_WAIT = 0.25
+ATTEMPTS = 5  # they span a few seconds, which rides out throttling; a later run tries the photo again
+FIRST_WAIT = 0.25  # seconds
+# In these tables, None marks a fault of the whole store or of the credentials, which stops the run.
 # s3fs raises the same PermissionError for bad keys, a denied object and an archived one, so read the S3 code.
 _S3_CODES: dict[str, Status | None] = {
     "InvalidObjectState": Status.ARCHIVED,
@@ -75,6 +76,7 @@ def _is_passing(error: BaseException) -> bool:
 
 
 def _status(error: BaseException) -> Status | None:
+    """What an error says of the one object that was asked for, or None if it concerns them all."""
     response = getattr(error.__cause__ or error, "response", None)
     code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
     if code in _S3_CODES:

@@ -1,4 +1,4 @@
-"""From places to their photos' bytes."""
+"""Reading photos' bytes from their URIs, whether each is a file or lies inside a tar or Parquet shard."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -14,8 +14,8 @@ from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import IN_PARQUET, IN_TAR
 
 T = TypeVar("T")
-UNKNOWN_SIZE = 1 << 20
-OUTAGE = 200  # photos in a row that storage could not serve
+UNKNOWN_SIZE = 1 << 20  # what a photo of unknown size counts for, towards the bytes that are read ahead
+OUTAGE = 200  # when storage cannot serve this many photos in a row, it is down, and the run stops
 
 
 class Original(NamedTuple):
@@ -25,6 +25,8 @@ class Original(NamedTuple):
 
 @dataclass(frozen=True)
 class Fetch(Generic[T]):
+    """A photo to read and, afterwards, what came of it."""
+
     uri: str | None
     size: int | None
     purpose: T  # the caller's own
@@ -54,6 +56,7 @@ def fetch(storage: Storage, photos: Iterable[Fetch[T]]) -> Iterator[Fetch[T]]:
             return replace(photo, found=blame_photo(error))
         return replace(photo, found=Original(data, digest(data)))
 
+    # Photos in Parquet share one reader, so they are loaded here, in order. All others are loaded in threads.
     in_order = (load(photo) if IN_PARQUET.fullmatch(photo.uri or "") else photo for photo in photos)
     for photo in overlapped(load, in_order, lambda photo: photo.size or UNKNOWN_SIZE):
         outage = outage + 1 if getattr(photo.found, "status", None) == Status.UNAVAILABLE else 0
@@ -63,7 +66,7 @@ def fetch(storage: Storage, photos: Iterable[Fetch[T]]) -> Iterator[Fetch[T]]:
 
 
 def blame_photo(error: BadPhoto | StorageFault) -> BadPhoto:
-    """A fault that concerns more than one object is raised again."""
+    """The error as the failure of one photo. A fault that concerns more than one object is raised again."""
     if isinstance(error, BadPhoto):
         return error
     if error.status is None:
@@ -75,7 +78,7 @@ def is_gone(storage: Storage, uri: str) -> bool:
     """True only where storage says so: an outage is no proof. A packed photo is gone when its shard is."""
     packed = IN_PARQUET.fullmatch(uri) or IN_TAR.fullmatch(uri)
     try:
-        return storage.find(packed[1] if packed else uri) is None
+        return storage.find(packed["shard"] if packed else uri) is None
     except StorageFault as fault:
         blame_photo(fault)
         return False
@@ -85,10 +88,10 @@ def _read(storage: Storage, packed: PackedReader, uri: str | None, size: int | N
     if uri is None:
         raise BadPhoto(Status.BAD_PATH, "the path is blank, or is not valid UTF-8")
     if found := IN_PARQUET.fullmatch(uri):
-        return packed.read(found[1], unquote(found[2]), int(found[3]), int(found[4]))
+        return packed.read(found["shard"], unquote(found["column"]), int(found["group"]), int(found["row"]))
     if found := IN_TAR.fullmatch(uri):
-        check_file_size(length := int(found[3]))
-        return storage.read(found[1], length, int(found[2])) if length else b""
+        check_file_size(length := int(found["length"]))
+        return storage.read(found["shard"], length, int(found["start"])) if length else b""
     if size is None:
         try:
             _, is_folder, size, _ = storage.stat(uri)

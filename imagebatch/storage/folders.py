@@ -73,6 +73,7 @@ def listed_files(storage: Storage, root: str) -> Callable[[str], bool]:
 
 
 def folder_photo(entry: Entry, root: str) -> Row:
+    """A file's row: its id is its path, and its tag its top folder. A name that is not UTF-8 gives no `uri`."""
     relative = entry.url[len(root) + 1 :]
     image_id, uri = (os.fsencode(name).decode(errors="backslashreplace") for name in (relative, entry.url))
     tag = image_id.partition("/")[0] if "/" in image_id else name_of(root)
@@ -81,7 +82,7 @@ def folder_photo(entry: Entry, root: str) -> Row:
 
 
 def refuse_lake(folder: str, name: str) -> None:
-    """Read as plain Parquet, a lake table brings its deleted rows back."""
+    """Refuse a folder with an entry that marks a lake table. Read as plain Parquet, its deleted rows come back."""
     is_iceberg = name_of(folder) == "metadata" and re.fullmatch(r"(v\d+|\d+-[0-9a-f-]+)(\.gz)?\.metadata\.json", name)
     if name in _LAKES or is_iceberg:
         raise BadInput(

@@ -14,7 +14,7 @@ from imagebatch.storage.rows import plain_name
 from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.text_files import Span, blocks, open_text, place
 
-RECORDS_FOR_NAMES = 1000
+RECORDS_FOR_NAMES = 1000  # there is no header, so the columns are the keys of this many first records
 # What Arrow reads without loss. It would turn 1.50 into 1.5, and round a long whole number.
 _AS_TYPED = (pa.null(), pa.string(), pa.int64(), pa.bool_(), pa.list_(pa.string()), pa.list_(pa.null()))
 
@@ -36,11 +36,10 @@ class JsonLinesTable:
             counted_from, lines_before = file.tell() if span and span.start else 0, 0
             for block in blocks(file, span.end if span else None):
                 batch = _parse_regular(block, wanted)
-                yield (
-                    list(self._records(iter(block.splitlines()), lines_before, counted_from))
-                    if batch is None
-                    else batch
-                )
+                if batch is None:
+                    yield list(self._records(iter(block.splitlines()), lines_before, counted_from))
+                else:
+                    yield batch
                 lines_before += block.count(b"\n")
 
     def _records(self, lines: Iterator[bytes], lines_before: int, counted_from: int) -> Iterator[Row]:
@@ -62,12 +61,13 @@ def parse_record(line: str | bytes) -> Row:
 
 
 def _parse_regular(block: bytes, wanted: Sequence[str]) -> pa.RecordBatch | None:
+    """The wanted columns, or None where Arrow would not give them just as Python's reader does."""
     if not block.startswith(b"{") or block.count(b"\n{") != block.count(b"\n", 0, -1):  # Arrow allows a bare null
         return None
     try:
         table = _read(block)
         if dates := [field.with_type(pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)]:
-            table = _read(block, pa.schema(dates))  # Arrow guessed
+            table = _read(block, pa.schema(dates))  # Arrow took some text for times
     except pa.ArrowException:
         return None
     found = {plain_name(name): column for name, column in zip(table.column_names, table.columns)}

@@ -13,7 +13,7 @@ from imagebatch.storage.inventory import DELIVERY, MANIFEST, Inventory, newest_m
 from imagebatch.storage.rows import Kind
 from imagebatch.storage.store import REQUESTS_IN_FLIGHT, Entry, Storage
 from imagebatch.storage.text_files import Span, open_text
-from imagebatch.storage.urls import extension, name_of, parent
+from imagebatch.storage.urls import extension, has_path, name_of, parent
 
 FOLDER, TAR, INVENTORY, IMG2DATASET = "folder", "tar", "inventory", "img2dataset"
 # In order of precedence, where a folder holds several kinds: img2dataset leaves Parquet beside its tar files.
@@ -22,7 +22,9 @@ PEEK_ENTRIES, PEEK_FOLDERS = 20_000, 40  # the most of a folder of photos that t
 # What Spark and Hive skip: files and folders that are hidden or unfinished. `_day=1` is a partition.
 _HIDDEN = re.compile(r"/\.|/_[^/=]*(/|$)|\._COPYING_$|_\$folder\$$")
 _NUMBERED_PART = re.compile(r"part-|\d{6,}_\d")
-_UNREAD = re.compile(r"\.(orc|avro|(csv|tsv|jsonl?)\.(bz2|deflate|lz4|snappy|zst))$")
+# Files that only Spark reads, by their start (ORC, Avro, sequence files and Hive's text) and by their name.
+_UNREAD_START = re.compile(rb"ORC|Obj\x01|SEQ|[ -~]+\x01[ -~\\]")
+_UNREAD_NAME = re.compile(r"\.(orc|avro|(csv|tsv|jsonl?)\.(bz2|deflate|lz4|snappy|zst))$")
 
 
 class Part(NamedTuple):
@@ -82,7 +84,10 @@ def _inventory(storage: Storage, url: str, parts: list[Part], prefix: str = "") 
     deliveries = [folder for folder in inside if DELIVERY.fullmatch(name_of(folder))]
     manifest = newest_manifest(storage, deliveries) if deliveries and f"{url}/data" in inside else url
     found = read_manifest(storage, manifest, prefix) if name_of(manifest) == MANIFEST else None
-    return found and Layout(INVENTORY, parent(manifest), found[1], [], found[0])
+    if found is None:
+        return None
+    inventory, files = found
+    return Layout(INVENTORY, parent(manifest), files, [], inventory)
 
 
 def _img2dataset(storage: Storage, root: str, seen: list[Entry]) -> Layout | None:
@@ -118,9 +123,11 @@ def _peek(storage: Storage, root: str) -> tuple[list[Part], list[Entry]]:
         files += [entry for entry in entries if not entry.is_folder]
         is_cut_short = len(entries) == PEEK_ENTRIES
         parts.append(Part(folder._replace(size=sum(entry.size for entry in entries)), deep=is_cut_short))
-        waiting += [] if is_cut_short else sorted(entry for entry in entries if entry.is_folder)
+        if not is_cut_short:
+            waiting += sorted(entry for entry in entries if entry.is_folder)
     for folder in list(waiting)[:PEEK_FOLDERS]:  # a tree may be many folders wide before its first file
-        files += [] if len(files) > PEEK_FOLDERS else islice(folders.walk(storage, folder.url), PEEK_FOLDERS)
+        if len(files) <= PEEK_FOLDERS:
+            files += islice(folders.walk(storage, folder.url), PEEK_FOLDERS)
     return parts + [Part(folder) for folder in waiting], files
 
 
@@ -166,8 +173,9 @@ def _main_kind(storage: Storage, root: str, files: list[Entry]) -> str | None:
 
 
 def _kind_by_content(storage: Storage, files: list[Entry]) -> str | None:
+    """The kind of table, from the first bytes of the first file that has a number and no extension."""
     for entry in files:
-        if _UNREAD.search(entry.url):
+        if _UNREAD_NAME.search(entry.url):
             raise _unread_format(entry)
         if entry.size and _is_unnamed_part(entry.url):
             try:
@@ -175,9 +183,11 @@ def _kind_by_content(storage: Storage, files: list[Entry]) -> str | None:
                     start = file.read(64)
             except StorageFault:  # it may be a photo, whose row will give the reason
                 return None
-            if start.startswith((b"ORC", b"Obj\x01", b"SEQ")) or re.match(rb"[ -~]+\x01[ -~\\]", start):
+            if _UNREAD_START.match(start):
                 raise _unread_format(entry)
-            return tables.PARQUET if start.startswith(b"PAR1") else tables.JSON_LINES if start[:2] == b'{"' else None
+            if start.startswith(b"PAR1"):
+                return tables.PARQUET
+            return tables.JSON_LINES if start.startswith(b'{"') else None
     return None
 
 
@@ -186,9 +196,9 @@ def _unread_format(entry: Entry) -> BadInput:
 
 
 def refuse_lake_above(storage: Storage, url: str) -> None:
-    """The user may have pointed at one partition of a lake table, or at its data folder."""
+    """Refuse a file inside a lake table. The user may have pointed at one partition, or at its data folder."""
     folder = parent(url)
-    while folder.partition("://")[2 if "://" in folder else 0].strip("/"):
+    while has_path(folder):
         try:
             for name in ("_delta_log", ".hoodie"):
                 if storage.find(f"{folder}/{name}"):

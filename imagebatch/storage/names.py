@@ -33,7 +33,7 @@ _MADE_FILE = re.compile(r"(?P<key>[0-9a-f]{32,})(?P<check>[0-9a-f]{8})\.\w+")
 
 
 def new_run_name() -> str:
-    """Names sort by time."""
+    """The time to the millisecond, so that names sort by age, and a random ending."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{uuid.uuid4().hex[:6]}"
 
 
@@ -44,11 +44,12 @@ def made_file_name(image_id: str, picture: str, content: bytes, extension: str) 
 
 
 def trace_of(id_or_picture: str) -> str:
+    """A short hash, by which an id or a picture can be recognised where it must not be stored."""
     return digest(id_or_picture.encode())[:TRACE_LENGTH]
 
 
 def traces_in(name: str) -> tuple[str, str]:
-    """Of the id and the picture that a file was made from."""
+    """The traces of the id and of the picture that a made file came from."""
     return name[:TRACE_LENGTH], name[TRACE_LENGTH : 2 * TRACE_LENGTH]
 
 

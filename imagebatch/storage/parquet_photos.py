@@ -22,7 +22,7 @@ from imagebatch.storage.tags import with_class_names
 from imagebatch.storage.text_files import Span
 
 _BYTES_NAMES = ("image", "jpg", "jpeg", "png", "webp", "img", "photo", "image_bytes", "bytes", "content")
-PHOTOS_A_READ = 16
+PHOTOS_A_READ = 16  # few, since a row group of photos may not fit in memory
 
 
 def packed_column(schema: pa.Schema, settings: SourceSettings) -> str | None:
@@ -46,17 +46,20 @@ def packed_columns(table: ParquetTable, root: str, settings: SourceSettings) -> 
 def list_packed(
     table: ParquetTable, span: Span | None, root: str, settings: SourceSettings, default_tag: str
 ) -> Iterator[Arrays]:
-    """Reads only the columns that describe the photos."""
+    """The rows of a file's photos. Only the columns that describe them are read, and not their bytes."""
     entry, packed = table.entry, packed_column(table.schema, settings)
     if packed is None:
         raise BadInput(f"{entry.url} has no column of photo bytes, as the source's other files have")
     columns, inherited = packed_columns(table, root, settings), partition_values(entry.url, root)
     wanted = [name for name in {*columns.wanted, "status"} if name in table.names]
     has_names = pa.types.is_struct(kind := table.types[packed]) and kind.get_field_index("path") >= 0
+    if has_names:
+        wanted.append(f"{packed}.path")
     for group in table.groups_in(span):
         first_row = next_row = table.first_rows[group]
-        for batch in table.read_groups(wanted + [f"{packed}.path"] * has_names, [group]):
-            rows = np.arange(next_row, next_row := next_row + len(batch))
+        for batch in table.read_groups(wanted, [group]):
+            rows = np.arange(next_row, next_row + len(batch))
+            next_row += len(batch)
             ids = joined(f"{entry.url.removeprefix(f'{root}/')}/", pa.array(rows))
             if has_names:  # Hugging Face's file names repeat from class to class, so only with the row are they an id
                 ids = pc.coalesce(joined(ids, "/", texts(pc.struct_field(batch[packed], "path"))), ids)
@@ -72,13 +75,13 @@ def list_packed(
 
 
 def fetched_kinds(batch: pa.RecordBatch) -> pa.Array:
-    """img2dataset keeps a row for each link that it could not fetch."""
+    """Each row's `Kind`. img2dataset keeps a row for each link that it could not fetch, which is no photo."""
     statuses = texts(batch["status"]) if "status" in batch.schema.names else repeated(None, len(batch))
     return pc.if_else(pc.starts_with(statuses.fill_null(""), "failed_to_"), Kind.OTHER.value, Kind.PHOTO.value)
 
 
 def named_classes(cells: Cells, schema: pa.Schema) -> Cells:
-    """Hugging Face stores class numbers, and their names in the file's metadata."""
+    """The cells, with names for tags. Hugging Face stores class numbers, and their names in the file's metadata."""
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     names = {role: _class_names(features.get(cells.columns.roles.get(role))) for role in ("tag", "tags")}
     named = {role: with_class_names(cells.roles[role], classes) for role, classes in names.items() if classes}

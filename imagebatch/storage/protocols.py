@@ -63,7 +63,7 @@ def _named_in(url: str, kind: Any) -> dict[str, Any]:
 
 
 def _keep_secrets_to_their_host(configured: dict[str, Any], named: dict[str, Any]) -> None:
-    """A table's path can name any host."""
+    """A table's path can name any host, so refuse one that the configured password or token is not for."""
     hosts = configured.get("host"), named.get("host")
     if configured.keys() & {"password", "token"} and all(hosts) and hosts[0] != hosts[1]:
         raise BadInput(f"the storage options hold a secret for {hosts[0]}, which is not sent to {hosts[1]}")

@@ -37,6 +37,8 @@ USUAL_NAMES = {
 
 
 class Kind(StrEnum):
+    """What a listed row stands for: the values of its `_kind`."""
+
     PHOTO = "photo"
     FILE = "file"  # its name does not say; the content will
     SHARD = "shard"  # a tar file not yet opened, which stands for its photos
@@ -92,7 +94,7 @@ class Columns:
                 del usual["tags"]
             elif plain_name(usual["tag"]) == "label":
                 del usual["tag"]
-        roles = usual | given
+        roles = usual | given  # a column that the user named outranks one that has a usual name
         if needs_path and "path" not in roles:
             raise BadInput(f"{table} has no column of paths among {', '.join(names)}; name it with --path-column")
         return cls(roles, {name: named(name) for name in settings.carry}, table)

@@ -28,8 +28,8 @@ from imagebatch.storage.urls import ONE_VERSION, absolute, canonical, extension,
 CATALOGUE, PACKED_PARQUET = "table:", "packed_parquet"
 SPAN_BYTES = 16 << 20  # of a table of paths: up to about a million rows, which list in a second or two
 PACKED_SPAN_BYTES = 4 << 30  # listing does not read the photos, which are nearly all of such a file
-FOLDER_BATCH_ROWS = 4096
-SMALL_PHOTOS = 5000
+FOLDER_BATCH_ROWS = 4096  # a folder may hold millions of files, so its listing is handed on as it comes
+SMALL_PHOTOS = 5000  # up to this, the driver lists a source itself, sooner than Spark would start the step
 SMALL_FILES = 16  # the most tables that the driver opens to count their rows
 SMALL_SHARD_BYTES = SMALL_PHOTOS * 10_000  # few photos are under 10 kB
 AnySource = TypeVar("AnySource", bound="Source")
@@ -37,6 +37,8 @@ AnySource = TypeVar("AnySource", bound="Source")
 
 @dataclass(frozen=True)
 class Source:
+    """A folder, table or set of shards that has been checked, and cut into parts that tasks can list."""
+
     url: str
     kind: str  # CATALOGUE or a key of _LISTERS
     root: str
@@ -94,7 +96,7 @@ class Source:
         photos = self.describe(Cells.of(batch, self.find_columns(batch.schema.names, self.url)))
         return as_batch(photos, self.catalogue_schema(batch.schema), self.url)
 
-    # A table of changes differs from a source in the next four.
+    # `Changes` overrides the next four methods.
 
     def expected_names(self) -> list[str]:
         """The names by which a text table's header is found."""

@@ -22,8 +22,8 @@ from imagebatch.storage.names import DRAFT
 from imagebatch.storage.protocols import store_at
 from imagebatch.storage.urls import LOCAL, ONE_VERSION, absolute, name_of, parent, protocol_of
 
-REQUESTS_IN_FLIGHT = 32
-READ_AHEAD = 8 << 20
+REQUESTS_IN_FLIGHT = 32  # for each task, so that an object store's delay does not leave its core idle
+READ_AHEAD = 8 << 20  # a file that is read from start to end then takes few requests
 # What fsspec's file systems call a value that changes with a file's content, the surest first.
 _STAMPS = (
     *("ETag", "etag", "generation", "blob_id", "sha"),
@@ -32,6 +32,8 @@ _STAMPS = (
 
 
 class Entry(NamedTuple):
+    """A file or a folder. A file's `version` changes whenever its content does."""
+
     url: str
     is_folder: bool
     size: int = 0
@@ -61,7 +63,7 @@ class Storage:
         return filesystem, protocols.path_in(filesystem, url)
 
     def check_writable_safely(self, url: str) -> None:
-        """Refuse an output where a reader, or a task's twin, could meet half a file."""
+        """Refuse an output where a reader, or a second attempt at a task, could meet half a file."""
         if store_at(url) not in protocols.SAFE_OUTPUTS:
             raise BadInput(
                 f"{url} cannot be an output, because writes to {protocol_of(url)} are not known to be all or nothing; "
@@ -144,7 +146,7 @@ class Storage:
                 yield _entry(f"{url}/{name_of(info['name'].rstrip('/'))}", info)
 
     def _scan_s3(self, url: str) -> Iterator[Entry]:
-        """s3fs's own listing holds every page in memory."""
+        """Asks S3 directly, because s3fs's own listing holds every page in memory."""
         bucket, _, prefix = f"{url}/".removeprefix("s3://").partition("/")
         request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/"} | self.filesystem(url).req_kw
         while True:
@@ -226,6 +228,8 @@ def _send(filesystem: Any, path: str, data: bytes | Path, **headers: Any) -> Non
 
 
 class _Ranges(io.RawIOBase):
+    """An object as a file, which requests a range of bytes for each read."""
+
     def __init__(self, storage: Storage, url: str, size: int) -> None:
         self.storage, self.url, self.size, self.position = storage, url, size, 0
 

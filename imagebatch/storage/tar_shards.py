@@ -28,7 +28,7 @@ from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import extension, name_of
 
 PARSING = 2  # raise it whenever the same shard would give other rows
-MAX_SIDECAR_BYTES = 1 << 20
+MAX_SIDECAR_BYTES = 1 << 20  # a sidecar is a label or a caption beside a photo; a larger file is not read
 MEMBERS_OF_A_SAMPLE = 32  # enough to tell a sample from a run of numbered photos
 # Sidecars become rows together, which spreads the cost of calling Arrow. Their photos wait in memory meanwhile.
 SAMPLES_TOGETHER, BYTES_TOGETHER = 64, 16 << 20
@@ -38,6 +38,8 @@ Member = tuple[tarfile.TarInfo, bytes]
 
 
 class Sample(NamedTuple):
+    """WebDataset's word for the files that share a key: here, one photo and its sidecars."""
+
     key: str
     record: Row  # what its sidecars say
     picture: tarfile.TarInfo
@@ -84,7 +86,9 @@ class TarShards:
                 yield Sample(key.removeprefix("./"), record, *min(pictures, key=_photo_first))
 
     def _photos(self, url: str, samples: list[Sample]) -> Iterator[tuple[Row, bytes]]:
-        columns = Columns.find(samples[0].record, self.settings, f"{samples[0].picture.name} in {url}", False)
+        columns = Columns.find(
+            samples[0].record, self.settings, f"{samples[0].picture.name} in {url}", needs_path=False
+        )
         keys = [sample.key for sample in samples]
         tags = [key.partition("/")[0] if "/" in key else self.default_tag for key in keys]
         described = describe(Cells.of([sample.record for sample in samples], columns), pa.array(keys), pa.array(tags))

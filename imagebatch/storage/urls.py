@@ -9,8 +9,9 @@ from imagebatch.errors import BadInput
 LOCAL = "file"
 WEB = ("http", "https")
 NOT_A_CRAWLER = "iconic-crop does not download from the web; fetch the links with img2dataset, and pass its output"
-IN_TAR = re.compile(r"(.*)#bytes=(\d{13})\+(\d+)", re.DOTALL)
-IN_PARQUET = re.compile(r"(.*)#column=([^&]+)&group=(\d+)&row=(\d{9})", re.DOTALL)
+# The URIs of photos inside shards. Starts and rows are padded with zeros, so that they sort in the order of reading.
+IN_TAR = re.compile(r"(?P<shard>.*)#bytes=(?P<start>\d{13})\+(?P<length>\d+)", re.DOTALL)
+IN_PARQUET = re.compile(r"(?P<shard>.*)#column=(?P<column>[^&]+)&group=(?P<group>\d+)&row=(?P<row>\d{9})", re.DOTALL)
 # Without this end, a URI names a row group or 100 MB of a tar file: the photos that one worker should read.
 PLACE_IN_SHARD = r"(\d{8}\+\d+|&row=\d{9})$"
 # How S3, Azure and GCS name one version of an object.
@@ -58,6 +59,12 @@ def absolute(location: str | os.PathLike[str]) -> str:
 
 def parent(url: str) -> str:
     return url.rpartition("/")[0]
+
+
+def has_path(url: str) -> bool:
+    """False for what `parent` gives above a file system's top folder, or above a bucket."""
+    _, separator, after_protocol = url.partition("://")
+    return bool((after_protocol if separator else url).strip("/"))
 
 
 def name_of(url: str) -> str:
