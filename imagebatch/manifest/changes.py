@@ -21,7 +21,7 @@ def changes(new: pa.Table, old: pa.Table, columns: ManifestColumns) -> pa.Table:
     is_added = mask(numbers.is_null())
     is_same = ~is_added
     for name in watched:
-        is_same &= same(new[name], before[name]) | mask(new[name].is_null()) & mask(before[name].is_null())
+        is_same &= same(new[name], before[name]) | (mask(new[name].is_null()) & mask(before[name].is_null()))
     is_removed = np.ones(len(old), bool)
     is_removed[numbers.drop_null().to_numpy()] = False
     removed = old.filter(is_removed)

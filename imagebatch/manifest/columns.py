@@ -9,6 +9,7 @@ import pyarrow as pa
 PICTURE = "picture_hash"  # of the photo's bytes: `version` says when to read a photo, and this says which it is
 BYTES = pa.field("bytes", pa.int64())  # from the source or, where that does not say, from reading the photo
 REUSED = pa.field("reused", pa.bool_())  # counted, but not stored: a manifest does not depend on what came before
+# What every manifest says of reading a photo. A stale row holds an older result, because tonight's reading failed.
 OUTCOME = pa.schema(
     [
         (PICTURE, pa.string()),
@@ -20,7 +21,7 @@ OUTCOME = pa.schema(
         ("recipe", pa.string()),
     ]
 )
-# Of a photo that an earlier stage chose from: the tags that it was chosen for, and its place in each, from one.
+# Where the input is an earlier stage's choice: the tags that a photo was chosen for, and its place in each, from one.
 CHOSEN_FOR = pa.field("picked_for", pa.list_(pa.struct([("tag", pa.string()), ("position", pa.int32())])))
 BOX = [(name, pa.int32()) for name in "xywh"]
 NOTHING = pa.schema([])
@@ -44,7 +45,7 @@ class ChoiceColumns(NamedTuple):
 
 
 class EditColumns(NamedTuple):
-    """The columns in which a row remembers the framing that it met."""
+    """The columns that say which box or focal point a row was made with, and on which picture that was drawn."""
 
     fingerprint: str
     drawn_on: str
@@ -55,17 +56,19 @@ class CopyColumns(NamedTuple):
 
     original: str  # holds the id of the photo that this one is a copy of
     signature: str
-    # Of some wanted signatures and some others: for each other that is a copy, by its place, the wanted one's place.
+    # `search(wanted, others)` maps the index of each of `others` that is a copy to that of its match in `wanted`.
     search: Callable[[Sequence[bytes], Sequence[bytes]], Mapping[int, int]]
 
 
 @dataclass(frozen=True)
 class ManifestColumns:
+    """The columns of one stage's manifest, by the part that each plays."""
+
     stage: str  # also its folder in an output of several stages
-    scope: str  # the column that tells a photo's rows apart
+    scope: str  # the column that tells a photo's rows apart, such as its tag or its size
     results: pa.Schema  # what the analyser gives, and later runs reuse
     watched: tuple[str, ...]  # a row has changed when one of these has
-    variant: str | None = None  # a further such column, which is null in the main row of each scope
+    variant: str | None = None  # tells apart the rows of one scope, and is null in the main one
     is_result_scoped: bool = False  # each of a photo's rows has a result of its own
     derived: pa.Schema = NOTHING  # stored, and worked out anew by each run; the scope is one, unless the input has it
     files: FileColumns | None = None
@@ -78,10 +81,12 @@ class ManifestColumns:
 
     @property
     def keys(self) -> tuple[str, ...]:
+        """The columns that identify a row."""
         return ("image_id", self.scope, self.variant) if self.variant else ("image_id", self.scope)
 
     @property
     def result_keys(self) -> tuple[str, ...]:
+        """The columns that identify a result, which several rows of a photo may share."""
         return self.keys if self.is_result_scoped else ("image_id",)
 
     @property

@@ -1,7 +1,8 @@
-"""All the edits that an output has been given. They add up, and of two for the same thing the later holds.
+"""The log of all the edits that an output has been given. Of two for the same thing, the later holds.
 
-A whole table has no times, and replaces the whole table before it. A report's download has a time in each row, holds
-only its editor's own edits and removals, and adds to what is there.
+Edits come in two kinds of file. A whole table is one that the user keeps: it has no times, and replaces the whole
+table before it. A download is what a report's page saves: it has a time in each row, holds only its editor's own
+edits and removals, and adds to what is there.
 """
 
 import numpy as np
@@ -29,7 +30,8 @@ def latest(log: pa.Table) -> pa.Table:
         return log
     by_time = np.argsort(log["edited_at"].fill_null(0).to_numpy(), kind="stable")
     numbered = pa.table({"subject": subjects.take(by_time), "nth": np.arange(len(log))})
-    return log.take(np.sort(by_time[numbered.group_by("subject").aggregate([("nth", "max")])["nth_max"].to_numpy()]))
+    last_of_each = numbered.group_by("subject").aggregate([("nth", "max")])["nth_max"].to_numpy()
+    return log.take(np.sort(by_time[last_of_each]))
 
 
 def in_force(log: pa.Table) -> pa.Table:
@@ -39,12 +41,14 @@ def in_force(log: pa.Table) -> pa.Table:
 
 
 def merged(stored: pa.Table | None, given: pa.Table, has_whole_table: bool, now: int) -> pa.Table:
-    """`stored` is None for an output with no log yet, where a whole table counts as older than any download."""
-    now, stored = (0, LOG.empty_table()) if stored is None else (now, stored)
+    """The stored log with tonight's edits in it. `stored` is None for an output with no log yet."""
+    if stored is None:
+        stored, now = LOG.empty_table(), 0  # a first whole table counts as older than any download
     was_timed, is_timed = mask(stored["is_timed"]), mask(given["is_timed"])
     whole = stored.filter(~was_timed)
     if has_whole_table:
         rows = latest(given.filter(~is_timed))
         first_seen = whole["edited_at"].take(positions(rows, whole, ["key"])).fill_null(now)
         whole = with_columns(rows, {"edited_at": first_seen})
-    return stacked([whole, latest(stacked([stored.filter(was_timed), given.filter(is_timed)], LOG))], LOG)
+    downloaded = stacked([stored.filter(was_timed), given.filter(is_timed)], LOG)
+    return stacked([whole, latest(downloaded)], LOG)

@@ -1,7 +1,8 @@
-"""What people decided: boxes, focal points, pins, bans and takedowns. They meet a manifest's rows here alone.
+"""What people decided (boxes, focal points, pins, bans and takedowns), and which rows each such edit applies to.
 
-People name a photo by its id, but mean its picture. So an edit is tied to the picture that it first meets. A box,
-focal point or pin then holds for that picture only, and a ban or takedown follows it wherever it turns up.
+People name a photo by its id, but mean its picture. So an edit is tied to the picture that it first meets (see
+`ties.py`). A box, focal point or pin then holds for that picture only, and a ban or takedown follows it wherever it
+turns up.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from imagebatch.arrow import Column, among, conform, joined, mask, only_where, same, stacked, with_columns
 from imagebatch.hashing import fingerprint
-from imagebatch.manifest.framing import Action
+from imagebatch.manifest.framing import BARRING, Action
 from imagebatch.words import spellings
 
 TABLE_COLUMNS = ("image_id", "action", "tag", "size", "x", "y", "w", "h", "version")  # as editors see them
@@ -29,9 +30,7 @@ EDITS = pa.schema(
         ("key", pa.string()),  # the same for as long as the edit is
     ]
 )
-TIES = pa.schema([("key", pa.string()), ("picture", pa.string())])
-
-
+TIES = pa.schema([("key", pa.string()), ("picture", pa.string())])  # an edit's key, and a picture that it is about
 OF_EDITORS = (Action.BOX, Action.FOCUS, Action.PIN, Action.BAN)
 SCOPE_COLUMNS = {Action.BOX: "size", Action.PIN: "tag", Action.BAN: "tag"}
 
@@ -49,7 +48,9 @@ class Edit(NamedTuple):
 
     def cells(self) -> list[str]:
         """As a row of the editor's table."""
-        tag, size = (self.scope if SCOPE_COLUMNS.get(Action(self.action)) == name else "" for name in ("tag", "size"))
+        scope_column = SCOPE_COLUMNS.get(Action(self.action))
+        tag = self.scope if scope_column == "tag" else ""
+        size = self.scope if scope_column == "size" else ""
         numbers = [f"{number:.10g}" for number in self.numbers] + [""] * (4 - len(self.numbers))
         return [self.image_id, self.action, tag, size, *numbers, self.version or ""]
 
@@ -73,10 +74,20 @@ class Marks:
     def banned(self) -> np.ndarray:
         return mask(self.ban.is_valid())
 
+    def filter(self, kept: np.ndarray) -> "Marks":
+        return Marks(
+            forgotten=self.forgotten[kept],
+            ban=self.ban.filter(kept),
+            tag_ban=self.tag_ban.filter(kept),
+            pinned=self.pinned[kept],
+            framing=self.framing.filter(kept),
+        )
+
 
 def edits_table(image_ids: Column, actions: Column, scopes: Column, numbers: Column, versions: Column) -> pa.Table:
+    """A table of `EDITS`, with each one's key. A ban or takedown holds for every version, so its key has none."""
     as_text = pc.binary_join(numbers.cast(pa.list_(pa.string())), ",")
-    is_barring = among(actions, [Action.BAN, Action.FORGET])  # which no version ends
+    is_barring = among(actions, BARRING)
     keys = joined(actions, scopes, image_ids, as_text, only_where(~is_barring, versions))
     return pa.table([image_ids, actions, scopes, numbers, versions, keys], schema=EDITS)
 
@@ -126,7 +137,10 @@ class Overrides:
         return Overrides(edits, self.ties.filter(among(self.ties["key"], edits["key"])))
 
     def marks(self, rows: pa.Table, pictures: Column) -> Marks:
-        """`rows` have an `image_id`, and a `tag` or a `size`. A picture is null where it is not known yet."""
+        """Look up the edits for each row.
+
+        `rows` have an `image_id`, and a `tag` or a `size`. A picture is null where it is not known yet.
+        """
         near, image_ids = self.concerning(rows["image_id"], pictures), rows["image_id"]
         absent = pa.nulls(len(rows), pa.string())
         tags, sizes = (rows[name] if name in rows.schema.names else absent for name in ("tag", "size"))

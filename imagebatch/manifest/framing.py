@@ -1,4 +1,7 @@
-"""The part of an edit that an analyser sees. It is apart from the rest, so that the sandbox need not import Arrow."""
+"""The kinds of edit, and the part of one that an analyser sees.
+
+They are apart from `edits.py`, so that the process which decodes photos need not import Arrow.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +13,9 @@ class Action(StrEnum):
     PIN = "pin"
     BAN = "ban"
     FORGET = "forget"  # from `iconic forget`, never from an editor's table
+
+
+BARRING = (Action.BAN, Action.FORGET)  # these bar a picture: they keep it out, under whatever id or version it has
 
 
 @dataclass(frozen=True)

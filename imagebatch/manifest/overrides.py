@@ -28,6 +28,8 @@ _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 
 
 class Given(NamedTuple):
+    """The edits in some files. `edit_log.py` says how a whole table differs from a download."""
+
     log: pa.Table  # of `LOG`
     has_whole_table: bool
 
@@ -52,18 +54,26 @@ def _tables_in(storage: Storage, folder: str) -> list[str]:
 def _read_file(storage: Storage, url: str) -> Given:
     cells, has_times = _read_cells(storage, url)
     image_ids, actions = pc.coalesce(cells["image_id"], cells["id"]), pc.utf8_lower(cells["action"])
-    for row in np.flatnonzero(mask(image_ids.is_null()) | ~among(actions, _NUMBERS))[:1]:
+    if (row := _first_row(mask(image_ids.is_null()) | ~among(actions, _NUMBERS))) is not None:
         cause = f"it needs an image_id, and an action of {', '.join(_NUMBERS)}, not {actions[row].as_py() or ''!r}"
         raise BadInput(f"{url}, entry {row + 1}: {cause}")
 
-    sizes = pc.replace_substring_regex(cells["size"], r"\s*[X×x]\s*", "x")
-    scopes = pc.if_else(same(actions, Action.BOX.value), sizes, spellings(cells["tag"]))
-    scopes = pc.if_else(same(actions, Action.FOCUS.value), "", scopes).fill_null("")
-    removed = _removals(cells, url)
+    scopes, removed = _scopes(cells, actions), _removals(cells, url)
     numbers = _numbers(cells, only_where(~removed, actions), scopes, url)
     edits, times = edits_table(image_ids, actions, scopes, numbers, cells["version"]), _times(cells, url)
     more = {"edited_at": times, "is_timed": times.is_valid(), "removed": removed, "notes": cells["notes"]}
     return Given(with_columns(edits, more), not has_times or times.null_count > 0)
+
+
+def _first_row(condition: np.ndarray) -> int | None:
+    return int(condition.argmax()) if condition.any() else None
+
+
+def _scopes(cells: pa.Table, actions: Column) -> Column:
+    """A box's size, or a pin's or ban's tag, in the manifests' spelling. It is empty for an edit of the whole photo."""
+    sizes = pc.replace_substring_regex(cells["size"], r"\s*[X×x]\s*", "x")
+    scopes = pc.if_else(same(actions, Action.BOX.value), sizes, spellings(cells["tag"]))
+    return pc.if_else(same(actions, Action.FOCUS.value), "", scopes).fill_null("")
 
 
 def _read_cells(storage: Storage, url: str) -> tuple[pa.Table, bool]:
@@ -92,13 +102,13 @@ def _notes(batch: pa.RecordBatch, names: list[str]) -> dict[str, Column]:
 
 def _removals(cells: pa.Table, url: str) -> np.ndarray:
     answers = pc.utf8_lower(cells["removed"])
-    for row in np.flatnonzero(mask(answers.is_valid()) & ~among(answers, (*_YES, *_NO)))[:1]:
+    if (row := _first_row(mask(answers.is_valid()) & ~among(answers, (*_YES, *_NO)))) is not None:
         raise BadInput(f"{url}, entry {row + 1}: removed must be true, false or blank, not {answers[row].as_py()!r}")
     return among(answers, _YES)
 
 
 def _times(cells: pa.Table, url: str) -> Column:
-    """In milliseconds. One with no zone is in UTC, as the report writes it."""
+    """When each edit was made, in milliseconds. A time with no zone is in UTC, as the report writes it."""
     typed = pc.unique(cells["edited_at"]).drop_null()
     try:
         moments = [datetime.fromisoformat(text) for text in typed.to_pylist()]
@@ -109,7 +119,7 @@ def _times(cells: pa.Table, url: str) -> Column:
 
 
 def _unguarded(cells: Column) -> Column:
-    """The report puts an apostrophe before text that a spreadsheet would run as a formula."""
+    """Without the apostrophe that the report puts before text which a spreadsheet would run as a formula."""
     if not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
     return pc.replace_substring_regex(cells, r"^'([=+\-@'\s\p{Z}])", r"\1")
@@ -119,7 +129,7 @@ def _numbers(cells: pa.Table, actions: Column, scopes: Column, url: str) -> Colu
     """Each row's list of coordinates, which is empty for a pin or a ban."""
     rows = np.flatnonzero(among(actions, [Action.BOX, Action.FOCUS]))
     framings = cells.select(list("xywh")).take(rows).to_pylist()
-    lists: list[list[float]] = [[]]
+    lists: list[list[float]] = [[]]  # all the rows with no coordinates share the first
     for row, action, size, typed in zip(rows, actions.take(rows).to_pylist(), scopes.take(rows).to_pylist(), framings):
         try:
             lists.append(_checked(action, size, [number(typed[name], name) for name in _NUMBERS[action]]))

@@ -23,8 +23,8 @@ def one_row_each(rows: pa.Table) -> pa.Table:
     photos = rows.filter(is_first)
     aggregates = [("uri", "min"), ("uri", "max"), *_MERGES.items()]
     merged = rows.group_by("image_id", use_threads=False).aggregate(aggregates).sort_by("image_id")
-    if len(torn := merged.filter(pc.field("uri_min") != pc.field("uri_max"))):
-        image_id, first, second = (torn[name][0].as_py() for name in ("image_id", "uri_min", "uri_max"))
+    if len(ambiguous := merged.filter(pc.field("uri_min") != pc.field("uri_max"))):
+        image_id, first, second = (ambiguous[name][0].as_py() for name in ("image_id", "uri_min", "uri_max"))
         raise BadInput(f"the id '{image_id}' stands for two photos: {first} and {second}")
     columns = {name: merged[f"{name}_{how}"] for name, how in _MERGES.items()}
     columns["tags"] = _all_tags(rows, photo_of_row=is_first.cumsum() - 1)

@@ -1,8 +1,10 @@
 """Which rows need their photo read, and what each row says once the reading is done.
 
-A row has two results to choose from: the last run's, and a newer one, from tonight or from a run that died. A good
-result holds for its picture and recipe, wherever the photo lies now. A failure has no picture, so it holds for its
-place, which is the photo's `uri` and `version`.
+A row has two results to choose from: the last run's, and a newer one, from tonight or from a run that died. A result
+holds if it can be used as it is. A good one holds for its picture and recipe, wherever the photo lies now. A failure
+has no picture, so it holds for its place, which is the photo's `uri` and `version`.
+
+When a photo that had a good result fails, its row keeps that result and is marked stale, so readers lose nothing.
 """
 
 from dataclasses import dataclass
@@ -31,10 +33,16 @@ from imagebatch.manifest.edits import Marks, Overrides
 from imagebatch.manifest.photos import KIND
 from imagebatch.manifest.stage import Stage
 
-AGE = pa.field("_age", pa.int32())  # of a newer result: tonight's are below zero, and the journal's count up from it
+# Of several newer results for a row, the one with the lowest age is used. Those of runs that died count up from one.
+AGE = pa.field("_age", pa.int32())
+# The ages of tonight's results: those of the analysis, and those made before it, as tar shards were opened.
 ANALYSED, FROM_A_SHARD = -2, -1
 BANNED_MESSAGE = "an editor banned it"
 LOST_MESSAGE = "the photo changed while the run was under way"
+
+
+def with_age(results: pa.Table, age: int) -> pa.Table:
+    return results.append_column(AGE, pa.repeat(pa.scalar(age, AGE.type), len(results)))
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class Retries:
     distrusted: frozenset[str] = frozenset()  # ids whose bytes a later stage found changed, under the same version
 
     def of(self, results: pa.Table) -> np.ndarray:
+        """Whether to try each result's photo again. One that timed out is tried if tonight allows it longer."""
         again = among(results["status"], (*RETRIED, *QUARANTINED) if self.quarantined else RETRIED)
         timed_out = same(results["status"], Status.TIMED_OUT.value)
         limits = pc.struct_field(pc.extract_regex(results["message"].filter(timed_out), TIME_LIMIT), "seconds")
@@ -69,7 +78,7 @@ class _Candidates:
 
         self.has_same_uri = same(found["uri"], rows["uri"])
         has_no_path = mask(rows["uri"].is_null()) & same(found["status"], Status.BAD_PATH.value)
-        self.has_same_place = self.has_same_uri & same(found["version"], rows["version"]) | has_no_path
+        self.has_same_place = (self.has_same_uri & same(found["version"], rows["version"])) | has_no_path
         if retries.distrusted:
             self.has_same_place &= ~among(rows["image_id"], retries.distrusted)
         self.has_same_place |= self.is_tonights  # even where storage would not give a version
@@ -84,8 +93,9 @@ class _Candidates:
         return only_where(self.has_same_place & ~self.is_stale, self.found[PICTURE])
 
     def holds(self, recipes: Column, pictures: Column) -> np.ndarray:
-        has_same_picture = same(self.found[PICTURE], pictures)
-        return same(self.found["recipe"], recipes) & (self.is_good & has_same_picture | self.is_standing_failure)
+        """Whether the result can be used as it is, for rows that have these recipes and pictures."""
+        is_of_this_picture = self.is_good & same(self.found[PICTURE], pictures)
+        return same(self.found["recipe"], recipes) & (is_of_this_picture | self.is_standing_failure)
 
 
 class Request(NamedTuple):
@@ -114,7 +124,8 @@ class Filled(NamedTuple):
 class Reuse:
     """The manifest rows for some photos, beside the results that might serve them.
 
-    For `requests` alone, both tables need only the deciding columns.
+    Before any photo is read, `requests` says which must be. Afterwards, with tonight's results among the `newer` ones,
+    `filled` gives the finished rows. For `requests` alone, `previous` and `newer` need only the deciding columns.
     """
 
     def __init__(
@@ -124,21 +135,27 @@ class Reuse:
         if previous["recipe"].null_count and not stage.columns.is_result_scoped:  # a row with a result goes first
             previous = previous.take(np.argsort(mask(previous["recipe"].is_null()), kind="stable"))
         newer = newer.sort_by(AGE.name)
-        self.last, self.newer = (_Candidates(self.rows, table, stage.columns, retries) for table in (previous, newer))
-        # An earlier stage says which picture it saw, and no other will do.
+        self.last = _Candidates(self.rows, previous, stage.columns, retries)
+        self.newer = _Candidates(self.rows, newer, stage.columns, retries)
+
+        # Each row's picture, where it is known. If an earlier stage says which one it saw, no other will do.
         self.expected = column_or_nulls(self.rows, OUTCOME.field(PICTURE))
         self.pictures = pc.coalesce(self.expected, self.newer.current_picture, self.last.current_picture)
+        self.marks = overrides.marks(self.rows, self._shown_pictures())
 
-        is_unreadable = self.newer.is_standing_failure | self.last.is_standing_failure
-        shown = pc.coalesce(self.pictures, only_where(is_unreadable & self._can_go_stale, self.last.found[PICTURE]))
-        self.marks = overrides.marks(self.rows, shown)
+        # Each row's recipe is the stage's, and then the row's own particulars. It is null if no result is needed.
         self.needs = stage.needs(self.rows, self.marks)
         self.is_withheld = self.marks.banned & (not stage.columns.when_banned)
         particulars = only_where(~self.marks.forgotten & ~self.is_withheld, self.needs.particulars)
         self.recipes = pc.binary_join_element_wise(stage.recipe, particulars, "")
         self.is_needed = mask(self.recipes.is_valid())
 
-        self.newer_holds, self.last_holds = (self._holds(candidates) for candidates in (self.newer, self.last))
+        self.newer_holds, self.last_holds = self._holds(self.newer), self._holds(self.last)
+
+    def _shown_pictures(self) -> Column:
+        """The picture that readers will see in each row, which for a stale one is the old picture."""
+        is_unreadable = self.newer.is_standing_failure | self.last.is_standing_failure
+        return pc.coalesce(self.pictures, only_where(is_unreadable & self._can_go_stale, self.last.found[PICTURE]))
 
     def _holds(self, candidates: _Candidates) -> np.ndarray:
         is_reachable = ~candidates.is_good | self.stage.is_in_place(candidates.found)
@@ -155,9 +172,8 @@ class Reuse:
     def can_wait(self) -> np.ndarray:
         """Whether the last result is right but for a new model or setting, and so may stay for another night."""
         last, old_recipes = self.last, self.last.found["recipe"]
-        is_same_photo = same(last.found[PICTURE], self.pictures) | last.has_same_place & mask(
-            last.found[PICTURE].is_null()
-        )
+        has_no_hash = mask(last.found[PICTURE].is_null())  # as in format 1, where only the place can tell
+        is_same_photo = same(last.found[PICTURE], self.pictures) | (has_no_hash & last.has_same_place)
         old_particulars = pc.utf8_slice_codeunits(old_recipes, len(self.stage.recipe))
         is_same_request = same(old_particulars, self.needs.particulars)
         is_usable = last.is_good & self.stage.is_in_place(last.found) & self.stage.can_mix_recipes
@@ -174,8 +190,9 @@ class Reuse:
         )
 
     def is_missing(self, lost_files: np.ndarray | bool = False) -> np.ndarray:
-        """Whether each row lacks a result."""
-        return self.is_needed & (~self.newer_holds & ~self.last_holds | lost_files)
+        """Whether each row lacks a result. `lost_files` marks the rows whose made file has gone from storage."""
+        has_result = self.newer_holds | self.last_holds
+        return self.is_needed & (~has_result | lost_files)
 
     def requests(self, lost_files: np.ndarray | bool = False) -> pa.Table:
         """A `Request` for each result of each photo that must be read: if its bytes are new, all are redone."""
@@ -183,7 +200,7 @@ class Reuse:
         is_urgent = is_missing & (~self.can_wait | lost_files)
         is_asked = self.is_needed & among(rows["image_id"], rows["image_id"].filter(is_missing))
         would_hold = last.is_good & same(last.found["recipe"], self.recipes) & self.stage.is_in_place(last.found)
-        files, is_whole = self.stage.columns.files, ~np.broadcast_to(lost_files, len(rows))
+        files, has_file = self.stage.columns.files, ~np.broadcast_to(lost_files, len(rows))
         requests = pa.table(
             {
                 "image_id": rows["image_id"],
@@ -196,8 +213,8 @@ class Reuse:
                 "is_missing": is_missing,
                 "is_urgent": among(rows["image_id"], rows["image_id"].filter(is_urgent)),
                 "expected_picture": self.expected,
-                "done_picture": only_where(would_hold & is_whole, last.found[PICTURE]),
-                "done_file": only_where(is_whole, last.found[files.uri]) if files else pa.nulls(len(rows), pa.string()),
+                "done_picture": only_where(would_hold & has_file, last.found[PICTURE]),
+                "done_file": only_where(has_file, last.found[files.uri]) if files else pa.nulls(len(rows), pa.string()),
                 "asked": pa.table({"image_id": rows["image_id"], **self.needs.requests}).to_struct_array(),
             }
         ).filter(is_asked)
@@ -205,33 +222,38 @@ class Reuse:
 
     def filled(self) -> Filled:
         """The rows with their outcomes and results, less those of forgotten photos."""
-        newer = self.newer
         use_last = ~self.newer_holds & self.last_holds
         if self.is_missing().any():
             use_last |= self.is_missing() & self.can_wait
-        is_lost = self.is_needed & ~self.newer_holds & ~use_last
-        fails_anew = self.newer_holds & ~newer.is_good
+        is_lost = self.is_needed & ~self.newer_holds & ~use_last  # it was asked for, but no answer fits it now
+        fails_anew = self.newer_holds & ~self.newer.is_good
         goes_stale = (fails_anew | is_lost) & self._can_go_stale
 
-        columns = self._results(self.newer_holds & ~goes_stale, use_last | goes_stale)
-        for name in ("status", "message", "recipe"):  # a stale row has the old result, and tonight's reason
-            columns[name] = pc.if_else(fails_anew, newer.found[name], columns[name])
+        columns = self._results(use_newer=self.newer_holds & ~goes_stale, use_last=use_last | goes_stale)
         columns["stale"] = pa.array(mask(columns["stale"]) | goes_stale)
+        self._give_reasons(columns, fails_anew, is_lost)
+        columns[PICTURE] = pc.coalesce(columns[PICTURE], only_where(~self.is_needed, self.pictures), self.expected)
+        self._keep_earlier_outcomes(columns)
+        self._complete_the_listing(columns)
+        is_resumed = self.newer_holds & ~self.newer.is_tonights
+        columns[REUSED.name] = only_where(self.is_needed, pa.array(use_last | is_resumed))
+
+        rows, kept = with_columns(self.rows, columns), ~self.marks.forgotten
+        return Filled(rows, self.marks) if kept.all() else Filled(rows.filter(kept), self.marks.filter(kept))
+
+    def _give_reasons(self, columns: dict[str, Column], fails_anew: np.ndarray, is_lost: np.ndarray) -> None:
+        """Say why a row has no result from tonight. A stale row so has the old result, and tonight's reason."""
+        for name in ("status", "message", "recipe"):
+            columns[name] = pc.if_else(fails_anew, self.newer.found[name], columns[name])
         _set_failure(columns, is_lost, Status.CHANGED, LOST_MESSAGE)
         columns["recipe"] = pc.if_else(is_lost, self.recipes, columns["recipe"])
         _set_failure(columns, self.is_withheld, Status.BANNED, BANNED_MESSAGE)
-        columns[PICTURE] = pc.coalesce(columns[PICTURE], only_where(~self.is_needed, self.pictures), self.expected)
-        self._keep_earlier_outcomes(columns)
-        columns[REUSED.name] = only_where(self.is_needed, pa.array(use_last | self.newer_holds & ~newer.is_tonights))
+
+    def _complete_the_listing(self, columns: dict[str, Column]) -> None:
+        """Where the source gave no size or version, a good result supplies them."""
         is_good = same(columns["status"], Status.OK.value)
         columns[BYTES.name] = pc.coalesce(column_or_nulls(self.rows, BYTES), only_where(is_good, columns[BYTES.name]))
         columns["version"] = pc.coalesce(self.rows["version"], only_where(is_good, columns[PICTURE]))
-
-        rows, marks, kept = with_columns(self.rows, columns), self.marks, ~self.marks.forgotten
-        if kept.all():
-            return Filled(rows, marks)
-        ban, tag_ban, framing = (values.filter(kept) for values in (marks.ban, marks.tag_ban, marks.framing))
-        return Filled(rows.filter(kept), Marks(marks.forgotten[kept], ban, tag_ban, marks.pinned[kept], framing))
 
     def _results(self, use_newer: np.ndarray, use_last: np.ndarray) -> dict[str, Column]:
         """Each row's outcome and results from one of the two sources, or null."""
@@ -256,7 +278,10 @@ def _set_failure(columns: dict[str, Column], where: np.ndarray, status: Status, 
 
 
 def is_settled(previous: pa.Table, stage: Stage, changed_ids: Column, overrides: Overrides) -> np.ndarray:
-    """Under the same settings, the last run's rows that neither the changes nor the edits can alter."""
+    """Which of the last run's rows neither a table of changes nor the edits can alter, if the settings are the same.
+
+    A run copies these rows as they are, and so spends its time on the photos that changed.
+    """
     is_plain = same(previous["status"], Status.OK.value) & mask(pc.starts_with(previous["recipe"], stage.recipe))
     if stage.columns.framing:  # whose edit may have been withdrawn
         is_plain &= mask(previous[stage.columns.framing.fingerprint].is_null())

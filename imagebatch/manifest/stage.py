@@ -45,18 +45,21 @@ class Destination:
 
 @dataclass(frozen=True, kw_only=True)
 class Stage(ABC):
-    """It travels to the workers, which only move bytes, so a subclass lives in a module that imports no numerics."""
+    """One job over the photos: which rows its manifest has, and what each row needs of its photo.
+
+    It is pickled for the workers, which only move bytes, so a subclass lives in a module that imports no numerics.
+    """
 
     settings: Settings
     columns: ManifestColumns
     display: "Display"
     analyser: bytes  # pickled, and opened only in the sandbox
-    recipe: str  # a fingerprint of all that every result depends on
+    recipe: str  # a fingerprint of the code, models and settings that every result depends on
     models: Mapping[str, str]  # fingerprints, for the run's record
     destination: Destination | None = None
     comparison: "Comparison | None" = None  # for a stage whose rows also depend on other photos
     follows: str | None = None  # the stage whose manifest is the input, in place of a source
-    trial_order: tuple[str, ...] = ("image_id",)  # which rows of that manifest a trial takes
+    trial_order: tuple[str, ...] = ("image_id",)  # which rows of that manifest `--sample` takes first
     reach: int = 1  # the most photos that one changed row can bring to the next stage
     can_mix_recipes: bool = True  # whether old results may stand beside new ones while an upgrade is spread
 
@@ -69,11 +72,15 @@ class Stage(ABC):
         """The manifest's rows for some rows of the input. A photo's rows stay together."""
 
     @abstractmethod
-    def needs(self, rows: pa.Table, marks: Marks) -> Needs: ...
+    def needs(self, rows: pa.Table, marks: Marks) -> Needs:
+        """What to ask the analyser for each row, given the edits that apply to it."""
 
     @abstractmethod
     def expected_size(self, given: Mapping[str, int]) -> Size:
-        """From the counts of the input: its `rows`, and a source's `tagged_rows` or an earlier run's own counts."""
+        """Estimate the manifest's size, which decides its number of buckets.
+
+        `given` counts the input: its `rows`, and a source's `tagged_rows` or an earlier run's own counts.
+        """
 
     def finish(self, rows: pa.Table, marks: Marks) -> pa.Table:
         """Fill in the derived columns that are still missing."""

@@ -1,4 +1,8 @@
-"""Tying each new edit to the picture that its editor meant."""
+"""Tying each new edit to the picture that its editor meant.
+
+An edit names an id, and the photo under an id can be replaced. A tie pairs the edit's key with the hash of the photo's
+bytes, so that a box drawn on one picture is never applied to the next. Where no run has that hash, the photo is read.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +13,7 @@ import pyarrow.compute as pc
 from imagebatch.arrow import among, conform, mask, positions, same
 from imagebatch.manifest.columns import PICTURE, EditColumns
 from imagebatch.manifest.edits import TIES, Edit, records
-from imagebatch.manifest.framing import Action
+from imagebatch.manifest.framing import BARRING
 
 SIGHTING = pa.schema(
     [*((name, pa.string()) for name in ("image_id", "uri", "version", PICTURE)), ("bytes", pa.int64())]
@@ -48,27 +52,27 @@ def tie(untied: pa.Table, photos: pa.Table, previous: pa.Table, framing: EditCol
         _sightings(edits, photos),
         _sightings(edits, previous.filter(is_current)),
     ):
-        if now.picture is None and now.version is not None and (now.uri, now.version) == (last.uri, last.version):
+        is_unchanged = now.version is not None and (now.uri, now.version) == (last.uri, last.version)
+        if now.picture is None and is_unchanged:
             now = now._replace(picture=last.picture)
         version = edit.version or met_before.get(edit.fingerprint)
         if picture := _meant_picture(edit, version, now, last):
             ties.append({"key": key, "picture": picture})
         elif not edit.version and version not in (None, now.version) and (now.picture or now.version):
-            # It has met an earlier version. Tied to that, it cannot land on this one once the rows forget.
+            # It was applied to an earlier version. The tie keeps it off this one when no row records that any more.
             ties.append({"key": key, "picture": str(version)})
         elif now.picture is None and now.uri is not None:
-            is_for_any = _is_barring(edit) or version in (None, now.version)
+            is_for_any = edit.action in BARRING or version in (None, now.version)
             to_read.append({"key": key, "uri": now.uri, "bytes": now.size, "only_for": None if is_for_any else version})
     return Tied(pa.Table.from_pylist(ties, TIES), pa.Table.from_pylist(to_read, TO_READ))
 
 
-def _is_barring(edit: Edit) -> bool:
-    return edit.action in (Action.BAN, Action.FORGET)
-
-
 def _meant_picture(edit: Edit, version: str | None, now: Sighting, last: Sighting) -> str | None:
-    """An edit's version is either a source's version or, as the report writes it, a picture's hash."""
-    if _is_barring(edit):
+    """The picture that an edit is about, if a run has seen it.
+
+    `version` is either a source's version or, as the report writes it, a picture's hash.
+    """
+    if edit.action in BARRING:
         return last.picture or now.picture  # the one that people saw, even if it has since been replaced
     if version is None:
         return now.picture
@@ -85,7 +89,10 @@ def _sightings(edits: pa.Table, rows: pa.Table) -> Iterator[Sighting]:
 
 
 def _versions_met(previous: pa.Table, framing: EditColumns | None) -> dict[str, str]:
-    """By an edit's fingerprint. Where there is no record of ties, the last manifest is all that remembers."""
+    """What each box or focal point in the last manifest was drawn on, by the edit's fingerprint.
+
+    Where no ties were stored, as for a DataFrame, the last manifest is all that remembers.
+    """
     if framing is None:
         return {}
     edited = previous.filter(pc.field(framing.fingerprint).is_valid())
