@@ -1,4 +1,7 @@
-"""What people decided. It lives beside the runs, so that no rollback or pruning loses it."""
+"""What people decided about an output's photos: the editors' edits, the takedowns, and their ties to pictures.
+
+It is stored beside the runs, and not in one, so that no rollback or pruning loses it.
+"""
 
 import json
 import time
@@ -12,10 +15,11 @@ from imagebatch import arrow
 from imagebatch.errors import BadInput
 from imagebatch.manifest.edit_log import LOG, in_force, merged
 from imagebatch.manifest.edits import EDITS, TIES, Overrides, takedowns_table
-from imagebatch.manifest.overrides import read_edits
+from imagebatch.manifest.overrides import Given, read_edits
 from imagebatch.outputs import removal
 from imagebatch.outputs.runs import Output, read_json
 from imagebatch.storage import names
+from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import absolute, resolve
 
 NO_OVERRIDES = "none"
@@ -45,7 +49,11 @@ class Decisions:
 
     @classmethod
     def stored(cls, output: Output, needs_edits: bool = True) -> "Decisions":
-        """As the last run was given them. For format 1, the editors' table is read."""
+        """The decisions as the last run was given them.
+
+        Format 1 stored none, so there the editors' table is read. It is left out if it has gone, or if it cannot be
+        read and the caller does not need the edits.
+        """
         locations, log, ties = _read(output)
         if log is None:
             try:
@@ -57,18 +65,12 @@ class Decisions:
 
     @classmethod
     def tonight(cls, output: Output, setting: Sequence[str]) -> "Decisions":
-        """With the editors' tables read anew. A command that leaves the setting out must not undo a ban."""
-        storage, (known, log, ties) = output.storage, _read(output)
+        """The stored decisions, with the editors' tables read anew. `setting` holds the values of `--overrides`."""
+        known, log, ties = _read(output)
         if NO_OVERRIDES in setting:
             known, log = Locations([], []), None
-        read = {
-            url: read_edits(storage, url)
-            for url in (absolute(name) for name in setting if name not in ("", NO_OVERRIDES))
-        }
-        if not any(given.has_whole_table for given in read.values()):  # or it replaces the ones before
-            required = [url for url in known.tables if not read or storage.find(url)]
-            remembered = [*required, *(url for url in known.downloads if not read and storage.find(url))]
-            read = {url: read.get(url) or read_edits(storage, url) for url in [*remembered, *read]}
+        named = [absolute(location) for location in setting if location not in ("", NO_OVERRIDES)]
+        read = _tonights_edits(output.storage, named, known)
         tables = [url for url, given in read.items() if given.has_whole_table]
         given = arrow.stacked((given.log for given in read.values()), LOG)
         log = merged(log, given, has_whole_table=bool(tables), now=round(time.time() * 1000))
@@ -99,14 +101,28 @@ class Decisions:
         removal.replace(output.storage, output.path(names.FORGOTTEN), json.dumps(self.forgotten, indent=0).encode())
 
 
+def _tonights_edits(storage: Storage, named: Sequence[str], known: Locations) -> dict[str, Given]:
+    """The edits at each location that counts tonight, the remembered ones first.
+
+    Locations are remembered, because a command that leaves the setting out must not undo a ban.
+    """
+    read = {url: read_edits(storage, url) for url in named}
+    if any(given.has_whole_table for given in read.values()):
+        return read  # a whole table replaces the ones before
+    if named:  # only downloads, which add to the whole tables that are still there
+        remembered = [url for url in known.tables if storage.find(url)]
+    else:  # a whole table that has gone is an error, but a download may go
+        remembered = [*known.tables, *(url for url in known.downloads if storage.find(url))]
+    return {url: read.get(url) or read_edits(storage, url) for url in [*remembered, *read]}
+
+
 def _read(output: Output) -> _Stored:
     url = output.path(names.DECISIONS)
     if not output.storage.find(url):  # format 1 kept the table's location in each run
         table = newest.record["overrides"] if (newest := output.newest()) else None
         return _Stored(Locations([table] if table else [], []), None, TIES.empty_table())
     rows = arrow.from_bytes(output.storage.read(url))
-    locations = ([resolve(url, output.url) for url in urls] for urls in json.loads(rows.schema.metadata[_LOCATIONS]))
+    tables, downloads = json.loads(rows.schema.metadata[_LOCATIONS])
+    locations = Locations([resolve(url, output.url) for url in tables], [resolve(url, output.url) for url in downloads])
     is_tie = arrow.mask(rows["picture"].is_valid())
-    return _Stored(
-        Locations(*locations), arrow.conform(rows.filter(~is_tie), LOG), arrow.conform(rows.filter(is_tie), TIES)
-    )
+    return _Stored(locations, arrow.conform(rows.filter(~is_tie), LOG), arrow.conform(rows.filter(is_tie), TIES))

@@ -1,4 +1,8 @@
-"""Finished work, written as it goes: what a killed run resumes from, and what progress is read from."""
+"""The journal: a folder of small files, into which tasks write their results while a run is under way.
+
+If the run is killed, the next one takes these results up instead of reading the photos again. The files' names also
+tell the driver how far each task has come. The folder is emptied once a run is published.
+"""
 
 import re
 import time
@@ -13,11 +17,11 @@ from imagebatch.storage.urls import name_of
 
 # A task writes soon, so that progress shows, and then less often, so that a long one leaves few files.
 FIRST_SECONDS, MOST_SECONDS, SLOWING = 2.0, 30.0, 1.3
-MOST_BYTES = 32 << 20
+MOST_BYTES = 32 << 20  # of results that wait in a task's memory
 
 
 class Journal:
-    """One task's entries. A name holds the photos that the task has finished so far."""
+    """Writes one task's files. Each file's name holds the number of photos that the task has finished so far."""
 
     def __init__(self, output: Output, run: str, task: int) -> None:
         self.storage, self.prefix = output.storage, f"{output.path(names.JOURNAL)}/{run}_{task}"
@@ -26,27 +30,33 @@ class Journal:
 
     def add(self, photos: int, results: pa.Table) -> None:
         self.photos += photos
-        self.fresh += [results] if len(results) else []
-        if time.monotonic() - self.written_at > self.seconds or sum(table.nbytes for table in self.fresh) > MOST_BYTES:
+        if len(results):
+            self.fresh.append(results)
+        is_due = time.monotonic() - self.written_at > self.seconds
+        if is_due or sum(table.nbytes for table in self.fresh) > MOST_BYTES:
             self.write()
 
     def write(self) -> None:
         name = f"{self.prefix}_{self.photos}_{uuid.uuid4().hex[:8]}"
         if self.fresh:
             self.storage.write(f"{name}.parquet", parquet_bytes(pa.concat_tables(self.fresh)))
-        elif self.photos:
+        elif self.photos:  # there is nothing to keep, but progress should still show
             self.storage.write(f"{name}.done", b"")
         self.fresh, self.written_at, self.seconds = [], time.monotonic(), min(self.seconds * SLOWING, MOST_SECONDS)
 
 
 def finished_work(output: Output) -> list[str]:
-    """The Parquet files, oldest run first."""
+    """The journal's files of results, oldest run first."""
     return [f"{output.path(names.JOURNAL)}/{entry[0]}" for entry in _entries(output) if entry["ending"] == "parquet"]
 
 
 def photos_done(output: Output, run: str) -> int:
-    counts = sorted((int(entry["photos"]), entry["task"]) for entry in _entries(output) if entry["run"] == run)
-    return sum({task: photos for photos, task in counts}.values())
+    """How many photos a run has finished: the sum of each task's highest count."""
+    by_task: dict[str, int] = {}
+    for entry in _entries(output):
+        if entry["run"] == run:
+            by_task[entry["task"]] = max(by_task.get(entry["task"], 0), int(entry["photos"]))
+    return sum(by_task.values())
 
 
 def _entries(output: Output) -> list[re.Match[str]]:

@@ -1,4 +1,4 @@
-"""One writer at a time for an output, on any storage that lists what was just written.
+"""A lease is a lock that expires. It gives an output one writer at a time, on any storage that lists fresh writes.
 
 A writer puts down a lease, then looks for others, and steps back if it sees a live one. A lease is live while it is
 renewed, so a dead run blocks nobody for long, and on its own machine not at all. It is an empty file, with all that
@@ -23,16 +23,18 @@ from imagebatch.outputs.runs import Output
 from imagebatch.storage import names
 from imagebatch.storage.urls import name_of
 
-RENEW_SECONDS, EXPIRE_SECONDS = 10, 120
-TRIES = 3
+RENEW_SECONDS, EXPIRE_SECONDS = 10, 120  # far apart, to outlast a short outage and clocks that differ
+TRIES = 3  # two writers that arrive together both step back, for a random time, and then one wins
 RENEWALS_KEPT = 2  # a listing made during a renewal may miss both the file that comes and the one that goes
 
 
 class Renewal(NamedTuple):
+    """One file of a lease, as its name describes it."""
+
     url: str
     holder: str
-    at: int
-    processes: str
+    at: int  # seconds since 1970
+    processes: str  # the holder's `_process_table`
     pid: int
     host: str
 
@@ -40,18 +42,22 @@ class Renewal(NamedTuple):
         return time.time() - self.at < EXPIRE_SECONDS and not self._has_died()
 
     def _has_died(self) -> bool:
+        """Whether the holder's process is known to be gone, which only its own machine can tell."""
         if not self.processes or self.processes != _process_table():
             return False
         try:
-            os.kill(self.pid, 0)
-            return Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+            os.kill(self.pid, 0)  # sends nothing, but fails if there is no such process
+            state = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[0]
+            return state == "Z"  # a zombie: it has ended, but its parent has yet to notice
         except OSError as error:
             return not isinstance(error, PermissionError)
 
 
 class Lease:
+    """Holds an output for a `with` block, renewing in a thread. Entering raises `Busy` if another run holds it."""
+
     def __init__(self, output: Output) -> None:
-        self.storage, self.output, self.folder = output.storage, output.url, output.path(names.LEASES)
+        self.storage, self.output, self.folder = output.storage, output, output.path(names.LEASES)
         self.holder = uuid.uuid4().hex
         self.renewals: list[str] = []
         self.released = threading.Event()
@@ -64,8 +70,8 @@ class Lease:
                 self.renewer.start()
                 return self
             self._release()
-            time.sleep(random.uniform(0.05, 0.6))  # two that arrive together both step back, then one wins
-        raise Busy(f"another run is writing {self.output} (process {rival.pid} on {rival.host})")  # type: ignore[union-attr]
+            time.sleep(random.uniform(0.05, 0.6))
+        raise Busy(f"another run is writing {self.output.url} (process {rival.pid} on {rival.host})")  # type: ignore[union-attr]
 
     def __exit__(self, *error: object) -> None:
         self.released.set()
@@ -76,7 +82,7 @@ class Lease:
     def check(self) -> None:
         """Call before publishing: a run that stalled may have been taken for dead."""
         if not self._is_held():
-            raise Busy(f"this run stalled, and another took over {self.output}")
+            raise Busy(f"this run stalled, and another took over {self.output.url}")
 
     def _is_held(self) -> bool:
         return bool(self.storage.find(self.renewals[-1]))
@@ -100,9 +106,8 @@ class Lease:
                     self._renew()
 
     def _live_rival(self) -> Renewal | None:
-        others = [
-            renewal for renewal in renewals_in(Output(self.storage, self.output)) if renewal.holder != self.holder
-        ]
+        """Another writer's live lease. If there is none, the dead ones are cleared away."""
+        others = [renewal for renewal in renewals_in(self.output) if renewal.holder != self.holder]
         if live := next((renewal for renewal in others if renewal.is_live()), None):
             return live
         for renewal in others:
@@ -121,7 +126,7 @@ def renewals_in(output: Output) -> list[Renewal]:
 
 
 def _process_table() -> str:
-    """Equal only where process numbers mean the same: one boot of one machine, in one container. Empty if unknown."""
+    """A name for where our process number is valid: one boot of one machine, in one container. Empty if unknown."""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
         return digest((boot + os.readlink("/proc/self/ns/pid")).encode())

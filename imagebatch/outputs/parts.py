@@ -35,7 +35,7 @@ def parquet_bytes(table: pa.Table) -> bytes:
 
 @dataclass(frozen=True)
 class Moves:
-    """Where the files that old rows name lie now."""
+    """Corrects the locations of made files in stored rows, after the folders that hold those files have moved."""
 
     columns: FileColumns | None = None
     roots: Mapping[str, str] = field(default_factory=dict)  # the new location, by the old
@@ -52,6 +52,8 @@ class Moves:
 
 @dataclass(frozen=True)
 class StoredTable:
+    """A folder of Parquet files, of which each task reads its own."""
+
     storage: Storage
     files: tuple[str, ...]
     schema: pa.Schema  # what the rows are given in, whatever release wrote them
@@ -60,7 +62,7 @@ class StoredTable:
     unread: frozenset[str] = frozenset()  # columns that are given as null
 
     def seen_as(self, schema: pa.Schema) -> "StoredTable":
-        """In another schema. A column whose type has changed, as a carried one's may, is of no more use."""
+        """The same files, read in another schema. A column whose type has changed, as a carried one's may, is null."""
         retyped = {
             old.name for old in self.schema if old.name in schema.names and schema.field(old.name).type != old.type
         }
@@ -73,7 +75,7 @@ class StoredTable:
             raise BadInput(f"{folder} has lost Parquet files; to go on from an earlier run, see iconic rollback")
         is_bucketed = set(files) == {part_url(folder, bucket) for bucket in range(buckets or 0)}
         schema = pa.schema([column.with_nullable(True) for column in open_parquet(storage, files[0]).schema_arrow])
-        in_order = sorted(files, key=lambda url: (len(url), url))
+        in_order = sorted(files, key=lambda url: (len(url), url))  # part-100000 comes after part-99999
         return cls(storage, tuple(in_order), schema, buckets if is_bucketed else None, moves)
 
     def read(self, group: int, columns: Collection[str] | None = None) -> pa.Table:

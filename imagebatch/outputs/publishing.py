@@ -1,7 +1,12 @@
-"""Publishing a run, or a whole night, with one small write."""
+"""Publishing a run, or the runs of several stages together, with one small write.
+
+A run is published when its output's `LATEST` names it. Several such files cannot be written at once, so a night of
+several stages first writes a commit file that names all its runs. From then on they count as published, and whoever
+next holds the outputs finishes the `LATEST` files if this process dies.
+"""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from imagebatch.outputs import removal
@@ -19,7 +24,7 @@ class Hold:
         self.leases = leases
 
     def publish(self, runs: Mapping[str, str], night_folder: str | None = None) -> None:
-        """`runs` has a run's name for each output's URL. Those of one night's folder are published all or none."""
+        """Publish the named run in each output, given by its URL. With a `night_folder`, it is all or none."""
         for lease in self.leases:
             lease.check()
         storage = self.leases[0].storage
@@ -37,18 +42,25 @@ class Hold:
 def hold(outputs: Sequence[Output]) -> Iterator[Hold]:
     """Take each output's lease, and finish the commit of a night that died while it was being published."""
     with ExitStack() as stack:
-        leases = {output.url: stack.enter_context(Lease(output)) for output in sorted(outputs, key=lambda o: o.url)}
-        storage = outputs[0].storage
-        for night in {output.night_folder for output in outputs} - {None}:
-            with ExitStack() as others:  # the commit concerns every stage, so none may be in use
-                for stage in read_json(storage, f"{night}/{names.COMMIT}") or ():
-                    if f"{night}/{stage}" not in leases:
-                        others.enter_context(Lease(Output(storage, f"{night}/{stage}")))
-                _finish_commit(storage, str(night))
+        # Always in the same order, or two commands could each hold what the other needs.
+        in_order = sorted(outputs, key=lambda output: output.url)
+        leases = {output.url: stack.enter_context(Lease(output)) for output in in_order}
+        for night_folder in filter(None, {output.night_folder for output in outputs}):
+            _finish_abandoned_commit(outputs[0].storage, night_folder, held=leases)
         yield Hold(list(leases.values()))
 
 
+def _finish_abandoned_commit(storage: Storage, night_folder: str, held: Collection[str]) -> None:
+    """The commit concerns every stage, so those outputs that are not `held` are leased meanwhile."""
+    with ExitStack() as leases:
+        for stage in read_json(storage, f"{night_folder}/{names.COMMIT}") or ():
+            if (url := f"{night_folder}/{stage}") not in held:
+                leases.enter_context(Lease(Output(storage, url)))
+        _finish_commit(storage, night_folder)
+
+
 def mark_night(storage: Storage, folder: str, stages: Sequence[str]) -> None:
+    """Record that these stages, whose outputs lie in `folder`, are published together."""
     if not set(stages) <= set(read_json(storage, f"{folder}/{names.NIGHT}") or ()):
         storage.write(f"{folder}/{names.NIGHT}", json.dumps(list(stages)).encode())
 

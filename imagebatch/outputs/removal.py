@@ -82,7 +82,7 @@ def replace(storage: Storage, url: str, data: bytes, content_type: str = "", cac
 
 
 def _overwrite(path: str, data: bytes, fault: StorageFault) -> None:
-    """Any growth comes first, so that if there is no room for it the old content is still whole."""
+    """Write over a file in place. It grows first, so that if there is no room the old content is still whole."""
     size = os.path.getsize(path)
     with open(path, "r+b", buffering=0) as file:
         try:

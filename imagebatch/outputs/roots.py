@@ -1,8 +1,9 @@
-"""The roots that hold an output's files, and which copy of the output owns each.
+"""Roots are the folders that hold the files which an output made from photos. This says who may change each.
 
-A root inside the output moves and is copied with it. One outside is shared by every copy, but only one may write or
-delete there. The root says where its owner lies, and holds a token that the owner changes with every run. So an
-output that has merely moved has the token and no rival at the old place, and a backup lacks one or the other.
+A root inside the output moves and is copied with it. One outside is shared by every copy of the output, such as a
+backup, but only one copy may write or delete there. The root says where its owner lies, and holds a token that the
+owner changes with every run. So an output that has merely moved has the token and no rival at the old place, and a
+backup lacks one or the other.
 """
 
 import json
@@ -39,6 +40,8 @@ class Owner:
 
 
 class Roots:
+    """Every root that an output has used, as its `roots.json` lists them."""
+
     def __init__(self, output: Output) -> None:
         self.output, self.storage = output, output.storage
         stored = read_json(self.storage, output.path(names.ROOTS)) or []
@@ -66,20 +69,22 @@ class Roots:
         if ownership == Ownership.A_COPYS and not take_over:
             raise BadInput(self.whose(url) + "; give this one a root of its own, or pass --take-over")
 
+        # Our own list is written first, and keeps the root's present token too, in case the second write fails.
         token = uuid.uuid4().hex
         tokens = (token, owner.token) if owner else (token,)
         claimed = Root(root.location, tuple(dict.fromkeys([*root.known_as, url])), tokens)
         self.roots = [*(other for other in self.roots if other is not known), claimed]
         self.storage.write(self.output.path(names.ROOTS), json.dumps(list(map(asdict, self.roots)), indent=2).encode())
+
         is_outside = root.location == url
         here = self.output.url if is_outside else posixpath.relpath(f"/{self.output.url}", f"/{url}")
         self.storage.write(f"{url}/{names.OWNER}", json.dumps(asdict(Owner(here, token))).encode())
 
     def whose(self, url: str) -> str:
+        """A message that says which copy owns a root."""
         owner = self._owner(url)
-        return f"{url} belongs to another copy of this output" + (
-            f", at {resolve(owner.location, url)}" if owner else ""
-        )
+        where = f", at {resolve(owner.location, url)}" if owner else ""
+        return f"{url} belongs to another copy of this output{where}"
 
     def _owner(self, url: str) -> Owner | None:
         stored = read_json(self.storage, f"{url}/{names.OWNER}")
@@ -97,24 +102,27 @@ class Roots:
         if owner is None:
             return Ownership.OURS if f"{url}/".startswith(f"{self.output.url}/") else self._ownership_in_format_1(root)
         place = resolve(owner.location, url)
-        if is_same_folder(place, self.output.url) or self._is_here_under_another_name(place):
+        if self._is_here(place):
             return Ownership.OURS
-        return Ownership.OURS if owner.token in root.tokens and not self._is_a_copy(place) else Ownership.A_COPYS
+        have_we_moved = owner.token in root.tokens and not self._is_a_copy(place)
+        return Ownership.OURS if have_we_moved else Ownership.A_COPYS
 
     def _ownership_in_format_1(self, root: Root) -> Ownership:
-        """A run that read an earlier stage's says where that lay, and so where its own night did."""
+        """Format 1 named no owner. But a run records where its input lay, which tells where its own output then did."""
         runs = self.output.runs()
         if not runs or not runs[-1].input_run:
             return Ownership.UNCLAIMED
         earlier_stage = runs[-1].record["input"].rpartition(f"/{names.RUNS}/")[0]
         place = f"{parent(earlier_stage)}/{name_of(self.output.url)}"
-        if is_same_folder(place, self.output.url) or self._is_here_under_another_name(place):
+        if self._is_here(place):
             return Ownership.OURS
         lies_in_our_night = root.location.startswith("../")
         return Ownership.A_COPYS if self._is_a_copy(place) and not lies_in_our_night else Ownership.UNCLAIMED
 
-    def _is_here_under_another_name(self, place: str) -> bool:
-        """A second mount of this output shows the lease that we hold."""
+    def _is_here(self, place: str) -> bool:
+        """Whether a place is this very output. A second mount of it has another name, but shows our lease."""
+        if is_same_folder(place, self.output.url):
+            return True
         ours = {renewal.holder for renewal in renewals_in(self.output)}
         try:
             return any(renewal.holder in ours for renewal in renewals_in(Output(self.storage, place)))
@@ -134,8 +142,7 @@ class Roots:
         parts = url.split("/")
         for start in range(len(parts) - 1, 1, -1):
             old_output, inside = "/".join(parts[:start]), "/".join(parts[start:])
-            if self._has_our_identity(self.output.path(inside)) and (
-                self._is_a_copy(old_output) or not self.storage.find(url)
-            ):
+            came_along = self._has_our_identity(self.output.path(inside))
+            if came_along and (self._is_a_copy(old_output) or not self.storage.find(url)):
                 return Root(inside, (url,))
         return Root(url, (url,))

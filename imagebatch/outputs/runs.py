@@ -1,4 +1,8 @@
-"""An output folder, and its runs."""
+"""An output folder, and its runs.
+
+Each run has a folder under `runs/`, and is complete once its `run.json` is there. `LATEST` names the one that is
+published. "Format 1", here and elsewhere, is the layout that release 0.2 wrote, which is still read.
+"""
 
 import json
 import os
@@ -11,7 +15,7 @@ from typing import Any
 from imagebatch.errors import BadInput, Status, StorageFault
 from imagebatch.storage import names
 from imagebatch.storage.store import Storage
-from imagebatch.storage.urls import LOCAL, name_of, parent, protocol_of
+from imagebatch.storage.urls import LOCAL, has_path, name_of, parent, protocol_of
 
 FORMAT_VERSION = 2
 MANIFEST, CHANGES = "manifest", "changes"
@@ -52,10 +56,10 @@ class Run:
     def offered(self, storage: Storage) -> str | None:
         """The folder of the table that this run offers as a source."""
         folders = (entry.url for entry in storage.scan(self.url) if entry.is_folder)
-        others = sorted(url for url in folders if name_of(url) not in (MANIFEST, CHANGES))
-        return next(
-            (url for url in others if any(names.RUN_FILE.fullmatch(name_of(e.url)) for e in storage.scan(url))), None
-        )
+        for folder in sorted(url for url in folders if name_of(url) not in (MANIFEST, CHANGES)):
+            if any(names.RUN_FILE.fullmatch(name_of(entry.url)) for entry in storage.scan(folder)):
+                return folder
+        return None
 
     def save(self, storage: Storage) -> None:
         record = {"format_version": FORMAT_VERSION} | self.record
@@ -86,15 +90,15 @@ class Output:
 
     @property
     def trial(self) -> "Output":
+        """Where `--sample` writes."""
         return Output(self.storage, self.path(names.TRIAL))
 
     @property
     def night_folder(self) -> str | None:
         """The folder around this one, if it is published together with other stages."""
         folder = parent(self.url)
-        has_parent = bool(folder.partition("://")[2 if "://" in folder else 0].strip("/"))
         try:
-            stages = read_json(self.storage, f"{folder}/{names.NIGHT}") if has_parent else None
+            stages = read_json(self.storage, f"{folder}/{names.NIGHT}") if has_path(folder) else None
         except StorageFault as fault:
             if fault.status != Status.DENIED:  # the user's access may end at the output
                 raise
@@ -152,7 +156,7 @@ class Output:
             raise BadInput(f"{self.url} holds a {taken} that iconic-crop did not write; pass another --output")
 
     def identity(self) -> str | None:
-        """The same for an output and its copies. Its own root remembers it, should the marker have been lost."""
+        """A random id that an output shares with its copies. Its folder of made files has it too, as a spare."""
         for marker in (self.path(names.MARKER), self.path(f"{names.FILES}/{names.MARKER}")):
             if self.storage.find(marker):
                 return self.storage.read(marker).decode()
@@ -164,7 +168,7 @@ class Output:
 
 
 def read_json(storage: Storage, url: str) -> Any:
-    """None where there is no such file."""
+    """A JSON file's value, or None where there is no such file."""
     if not storage.find(url):
         return None
     try:

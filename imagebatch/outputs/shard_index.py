@@ -1,4 +1,7 @@
-"""The photos that an earlier run found in a tar shard. It has no index of its own: to list one is to read it."""
+"""A record of the photos that a run found in a tar shard, so that later runs need not read the shard to list it.
+
+Photos that were taken down are left out of it. It keeps only their traces, which are short hashes (see `names.py`).
+"""
 
 import gzip
 import json
@@ -27,7 +30,7 @@ class ShardIndexes:
     forgotten: frozenset[str]  # the traces of the ids and pictures that are taken down
 
     def photos_of(self, uri: str, version: str) -> list[Row] | None:
-        """None unless this very version was indexed, and all that was left out is still forgotten."""
+        """The shard's photos, if this very version was indexed and all that was left out is still forgotten."""
         if not self.output.storage.find(self._url(uri)):
             return None
         index = read_index(self.output.storage, self._url(uri))
@@ -47,7 +50,7 @@ class ShardIndexes:
 
 
 def traces_of(photo: Row) -> set[str]:
-    """A packed photo's version is the hash of its picture."""
+    """The traces of a shard's photo: of its id, and of its version, which there is the hash of its bytes."""
     return {names.trace_of(photo["image_id"]), names.trace_of(photo["version"])}
 
 
