@@ -1,1 +1,5 @@
-"""Spark: the session, listing, mapping over photos, and running a stage from source to published run."""
+"""Running a stage on Spark, from its source to a published run.
+
+From the top down: `night.py` runs one or more stages and publishes them, `run.py` runs one, `refresh.py` orders its
+steps, `steps.py` is what each does to one bucket, and `workers.py` turns a step into Spark tasks.
+"""

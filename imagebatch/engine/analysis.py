@@ -13,7 +13,7 @@ from imagebatch.engine.sandbox import Answer, Question, analyse_all
 from imagebatch.engine.workers import Read
 from imagebatch.errors import BadPhoto, Status
 from imagebatch.manifest.columns import PICTURE
-from imagebatch.manifest.reuse import AGE, ANALYSED, Request
+from imagebatch.manifest.reuse import ANALYSED, Request, with_age
 from imagebatch.manifest.stage import Stage
 from imagebatch.outputs.journal import Journal
 from imagebatch.outputs.runs import Output
@@ -24,18 +24,20 @@ from imagebatch.storage.rows import Kind
 from imagebatch.storage.store import Storage
 
 RESULTS = "results"
-IMMUTABLE = "public, max-age=31536000, immutable"
-PHOTOS_A_BATCH = 64
+IMMUTABLE = "public, max-age=31536000, immutable"  # a made file's name changes with its bytes, so caches may keep it
+PHOTOS_A_BATCH = 64  # results become a table together, which spreads the cost of calling Arrow
 CHANGED = BadPhoto(Status.CHANGED, "its bytes are not those that the stage before saw; run that stage again")
-Photo = Fetch[list[Request]]
+Photo = Fetch[list[Request]]  # a photo to read, with all that is wanted of it
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """Reads the photos that are requested, has the stage's analyser answer, and stores any files that it makes."""
+
     stage: Stage
     storage: Storage
     timeout: float
-    barred: pa.Array  # pictures of which nothing may be made
+    barred: pa.Array  # the pictures that are banned or taken down, of which nothing may be made
     output: Output | None = None  # where the journal is kept, with `run`'s name on it
     run: str = ""
 
@@ -46,20 +48,19 @@ class Analysis:
             yield from self.results(photos, group, ANALYSED)
 
     def results(self, photos: Iterable[Photo], task: int, age: int) -> Iterator[Parcel]:
+        """The photos' results, in batches, with this `AGE`. `task` numbers their files in the journal."""
         journal = Journal(self.output, self.run, task) if self.output else None
         barred = frozenset(self.barred.to_pylist())
         questions = (self._question(photo, barred) for photo in fetch(self.storage, photos))
         answered = analyse_all(self.stage.analyser, questions, self.timeout)
-        finished = (
-            overlapped(lambda pair: self._rows(*pair), answered) if self._root else (self._rows(*p) for p in answered)
-        )
-        while chunk := list(islice(finished, PHOTOS_A_BATCH)):
-            table = pa.Table.from_pylist([row for rows in chunk for row in rows], self.stage.columns.remembered)
+        each_photo = overlapped if self._root else map  # threads pay only where files are written
+        finished = each_photo(lambda pair: self._rows(*pair), answered)
+        while batch := list(islice(finished, PHOTOS_A_BATCH)):
+            table = pa.Table.from_pylist([row for rows in batch for row in rows], self.stage.columns.remembered)
             if journal:  # which must keep no trace of a picture that was taken down
-                journal.add(
-                    len(chunk), table.filter(~among(table[PICTURE], barred.intersection(table[PICTURE].to_pylist())))
-                )
-            yield Parcel(RESULTS, table.append_column(AGE, pa.repeat(pa.scalar(age, AGE.type), len(table))))
+                barred_here = barred.intersection(table[PICTURE].to_pylist())
+                journal.add(len(batch), table.filter(~among(table[PICTURE], barred_here)))
+            yield Parcel(RESULTS, with_age(table, age))
         if journal:
             journal.write()
 
@@ -68,6 +69,7 @@ class Analysis:
         return self.stage.destination.root if self.stage.destination else None
 
     def _question(self, photo: Photo, barred: frozenset[str]) -> Question[Photo]:
+        """What to ask the analyser. It is nothing if the photo could not be read, or must not be used."""
         first = photo.purpose[0]
         name = f"{first.image_id} ({first.uri})"
         if not isinstance(photo.found, Original) or photo.picture in barred or _is_unexpected(photo):
@@ -78,12 +80,13 @@ class Analysis:
     def _rows(self, question: Question[Photo], answer: Answer) -> list[Row]:
         """For each request: a result, a failure, or only the news of which picture this is."""
         photo = question.purpose
-        failure = photo.found if isinstance(photo.found, BadPhoto) else CHANGED if _is_unexpected(photo) else answer
-        if isinstance(failure, BadPhoto):
-            return [
-                self._place(request) | _failure(request, failure) for request in photo.purpose if request.is_missing
-            ]
-        results, rows = iter(failure), []
+        if isinstance(photo.found, BadPhoto):
+            answer = photo.found
+        elif _is_unexpected(photo):
+            answer = CHANGED
+        if isinstance(answer, BadPhoto):
+            return [self._place(request) | _failure(request, answer) for request in photo.purpose if request.is_missing]
+        results, rows = iter(answer), []
         for request in photo.purpose:
             row = self._place(request) | {PICTURE: photo.picture}
             if question.requests and request.done_picture != photo.picture:
@@ -109,7 +112,7 @@ class Analysis:
 
 
 def photos_in(requests: pa.Table) -> Iterator[Photo]:
-    """From a table of requests in which a photo's are together."""
+    """Each photo with its requests, which must be next to each other in the table."""
     each = map(Request, *(requests[name].to_pylist() for name in Request._fields))
     for _, same_photo in groupby(each, lambda request: request.image_id):
         first, *others = same_photo
@@ -117,6 +120,7 @@ def photos_in(requests: pa.Table) -> Iterator[Photo]:
 
 
 def _is_unexpected(photo: Photo) -> bool:
+    """Whether an earlier stage saw other bytes under this id."""
     return photo.purpose[0].expected_picture not in (None, photo.picture)
 
 

@@ -1,4 +1,7 @@
-"""For a stage whose rows depend on other photos too, such as on the rest of their tag."""
+"""The extra step of a stage whose rows depend on other photos too, such as on the rest of their tag.
+
+Each bucket hands in entries, the comparison turns them all into verdicts, and those are joined back to the rows.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence

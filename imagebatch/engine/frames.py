@@ -50,7 +50,7 @@ def read_source(
 def photos_from(
     table: DataFrame, settings: SourceSettings = SourceSettings(), storage: Storage | None = None
 ) -> DataFrame:
-    """The same, from your own DataFrame of paths."""
+    """The photos of your own DataFrame of paths, in the form that the stages take."""
     source = open_source(f"{CATALOGUE}photos", settings, storage or Storage(), LOCAL)
     with Workers(lambda: table.sparkSession) as workers, plain_errors():
         return _photos_frame(workers, list_frame(workers, table, source), source.storage)

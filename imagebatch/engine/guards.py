@@ -9,7 +9,8 @@ from imagebatch.errors import Withheld
 from imagebatch.settings import RunSettings
 
 FEWEST = 5  # fewer lost or failed say nothing, whatever their share
-FIRST_RUN_SHARE, FIRST_RUN_FEWEST = 0.5, 10  # with no run to compare with, and none to spoil
+# A first run may have more failures, since it has no run to be compared with, and none to spoil.
+FIRST_RUN_SHARE, FIRST_RUN_FEWEST = 0.5, 10
 RUNS_REMEMBERED = 14  # a source that drains by 2% a night is caught within these, and one with seasons is not
 
 
@@ -44,7 +45,8 @@ class Recent(NamedTuple):
     def after(cls, record: Mapping[str, Any], settings: RunSettings) -> "Recent":
         """From the published run's record. What it accepted under a looser limit does not count against tonight."""
         last_share = record["counts"]["failed"] / max(record["counts"]["photos"], 1)
-        stored, limits = cls(**record["recent"]) if "recent" in record else cls([], [last_share]), record["settings"]
+        stored = cls(**record["recent"]) if "recent" in record else cls([], [last_share])
+        limits = record["settings"]
         return cls(
             stored.net_losses if limits["max_shrink"] <= settings.max_shrink else [],
             stored.failed_shares if limits["max_failed"] <= settings.max_failed else [last_share],

@@ -1,6 +1,5 @@
 """A stage's input: a source, a table of changes to it, or what an earlier stage's run holds."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -37,7 +36,6 @@ from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import LOCAL, absolute, protocol_of
 
 SMALL_ROWS = 20_000  # the driver does the bookkeeping for these in less time than Spark takes to start a step
-FILES_A_TASK = 16
 TRIAL_FILES = 32  # of an earlier stage's manifest; ids are hashed to files, so any are a fair sample
 
 
@@ -49,8 +47,8 @@ class Loaded:
     schema: pa.Schema
     counts: Mapping[str, int]  # see `Stage.expected_size`
     shards: Rows = field(default_factory=Rows)  # tar files that are still to be opened
-    is_changes: bool = False
-    may_name_deleted_photos: bool = False
+    is_changes: bool = False  # the rows are changes to the last run's photos
+    may_name_deleted_photos: bool = False  # the source's versions were taken on trust, with no look at storage
 
     @classmethod
     def of(cls, listing: Listing, **known: bool) -> "Loaded":
@@ -64,7 +62,7 @@ class Input:
 
     url: str
     load: Callable[[Workers, ShardIndexes | None], Loaded]
-    is_small: bool
+    is_small: bool  # known to be few enough rows for the driver to handle
     protocols: Collection[str]
     carry: tuple[str, ...]
     kind: str | None = None  # of source, which a later run that is given only changes cannot see for itself
@@ -99,7 +97,8 @@ def open_photos(
     """A source, or the table that a run offers."""
     runs = [] if location.startswith(CATALOGUE) else find_runs(storage, absolute(location))
     for run in runs:
-        if run.record.get("choice", run.record["format_version"] == 1) and (folder := run.offered(storage)):
+        may_have_chosen = run.record.get("choice", run.record["format_version"] == 1)  # format 1 does not say
+        if may_have_chosen and (folder := run.offered(storage)):
             return offered_input(run, folder, storage, limit, all_photos)
     if runs:
         raise BadInput(f"{location} is the output of the {runs[0].stage} stage, which offers no table of photos")
@@ -118,6 +117,8 @@ def open_photos(
 
 
 def manifest_input(run: Run, stage: Stage, storage: Storage, limit: int = 0) -> Input:
+    """An earlier stage's whole manifest or, with a `limit`, the rows of that many photos."""
+
     def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
         table, counts = StoredTable.at(storage, run.manifest, run.record.get("buckets")), run.record["counts"]
         on_trust = run.record.get("may_name_deleted_photos", False)
@@ -159,6 +160,7 @@ def offered_input(run: Run, folder: str, storage: Storage, limit: int = 0, all_p
 
 
 def _as_photos(schema: pa.Schema, choice: ChoiceColumns | None, rows: pa.Table) -> pa.Table:
+    """An earlier stage's rows, which have one tag each, as a source would give them."""
     tags = rows["tag"].combine_chunks()
     known = {"tags": _one_or_none(tags, mask(tags.is_valid())), KIND: kinds_of(rows)}
     known["eligible"] = column_or_nulls(rows, PHOTO_SCHEMA.field("eligible")).fill_null(True)
@@ -172,7 +174,7 @@ def _as_photos(schema: pa.Schema, choice: ChoiceColumns | None, rows: pa.Table) 
 
 
 def _one_or_none(values: pa.Array, is_present: np.ndarray) -> pa.Array:
-    """A list for each value."""
+    """For each value, a list that holds it alone, or an empty list where it is not present."""
     return pa.ListArray.from_arrays(pa.array(np.r_[0, is_present.cumsum()], pa.int32()), values.filter(is_present))
 
 
@@ -192,9 +194,9 @@ def _changes_input(job: Job, previous: Run | None) -> Input:
         schema = pa.schema([*PHOTO_SCHEMA, *last_types, *narrowed(listing.schema, (DELETED, ORDER))])
         if schema != listing.schema:
             listing = replace(listing, photos=workers.each(partial(_retyped, schema), listing.photos).rows[PHOTOS])
-        unanswered = (
-            read_all(workers, manifest, partial(_unanswered, schema), schema.names) if counts["failed"] else Rows()
-        )
+        unanswered = Rows()
+        if counts["failed"]:
+            unanswered = read_all(workers, manifest, partial(_unanswered, schema), schema.names)
         listing = with_versions(workers, replace(listing, schema=schema), storage, unanswered)
         all_counts = {
             "rows": counts["photos"] + listing.photos.count,
@@ -203,9 +205,8 @@ def _changes_input(job: Job, previous: Run | None) -> Input:
         }
         return Loaded(listing.photos, schema, all_counts, is_changes=True)
 
-    return Input(
-        location, load, changes.is_small, sorted({*changes.protocols, *previous.record["protocols"]}), carry, kind
-    )
+    protocols = sorted({*changes.protocols, *previous.record["protocols"]})
+    return Input(location, load, changes.is_small, protocols, carry, kind)
 
 
 def _retyped(schema: pa.Schema, changes: pa.Table) -> Made:
@@ -216,6 +217,7 @@ def _retyped(schema: pa.Schema, changes: pa.Table) -> Made:
 
 
 def _unanswered(schema: pa.Schema, rows: pa.Table) -> pa.Table:
+    """The photos of a manifest whose versions storage would not give. They are looked up again with the changes."""
     rows = rows.filter(pc.field("version").is_null())
     rows = rows.filter(run_starts(rows["image_id"]))
     return conform(with_columns(rows, {KIND: pa.repeat(Kind.PHOTO.value, len(rows))}), schema)
@@ -228,7 +230,7 @@ def read_all(
     columns: Collection[str] | None = None,
 ) -> Rows:
     """What `keep` makes of each piece of a stored table."""
-    groups = min(len(table.files), max(workers.cores(), math.ceil(len(table.files) / FILES_A_TASK)))
+    groups = workers.tasks_for_files(len(table.files))
 
     def read(group: int) -> Made:
         for url in table.files[group::groups]:
@@ -238,7 +240,7 @@ def read_all(
 
 
 def in_buckets(workers: Workers, rows: Rows | StoredTable, schema: pa.Schema, buckets: int) -> Feed:
-    """A table that is stored in these very buckets is read where it lies. Any other rows are shuffled."""
+    """Give each bucket's task its rows. A table that is stored in these very buckets needs no shuffle."""
     if isinstance(rows, StoredTable):
         if rows.buckets == buckets:
             return rows.seen_as(schema)

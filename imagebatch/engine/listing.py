@@ -29,9 +29,10 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 PHOTOS, SHARDS = "photos", "shards"
-PARTS_A_TASK, BYTES_A_TASK = 16, 64 << 20
+PARTS_A_TASK, BYTES_A_TASK = 16, 64 << 20  # one folder or span of a table is too little work for a task
 LOOK_UPS_A_TASK = 20_000  # about 20 seconds on an object store
-ROWS_A_TASK = 250_000
+LOOK_UPS_WORTH_A_TASK = 1000  # about a second, which is worth giving to an idle core
+ROWS_A_TASK = 250_000  # a task holds them all in memory at once
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,10 @@ class Listing:
 
 
 def list_source(workers: Workers, source: Source, limit: int = 0, indexes: ShardIndexes | None = None) -> Listing:
-    """Without `indexes`, tar shards are read here. With them, those that must be read are left to the caller."""
+    """List the source's photos, or only the first `limit` of them.
+
+    Without `indexes`, tar shards are read here. With them, a shard that has no index is left to the caller.
+    """
     if source.kind == CATALOGUE:
         table = _catalogue_table(workers, source)
         return list_frame(workers, table.limit(limit) if limit else table, source)
@@ -137,7 +141,7 @@ def with_versions(workers: Workers, listing: Listing, storage: Storage, unanswer
     """
     look_ups, rows = listing.counts["unversioned"] + unanswered.count, listing.photos.count
     groups = max(math.ceil(look_ups / LOOK_UPS_A_TASK), math.ceil(rows / ROWS_A_TASK), 1)
-    groups = max(groups, min(workers.cores(), look_ups // 1000))
+    groups = max(groups, min(workers.cores(), look_ups // LOOK_UPS_WORTH_A_TASK))
     by_id = partial(by_hash, "image_id", groups)
     feeds = {"listed": Routed(listing.photos, by_id, listing.schema), "more": Routed(unanswered, by_id, listing.schema)}
     return replace(listing, photos=workers.run(partial(_look_up, storage), groups, **feeds).rows[PHOTOS])  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """A night: one stage or several, each computed and checked, and then all published with one write."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -79,16 +79,10 @@ class _Night:
         return previous
 
     def _stage_runs(self) -> list[StageRun]:
-        runs = [
-            StageRun(
-                stage,
-                self.job,
-                output,
-                self._previous(stage, output),
-                Decisions.tonight(output, self.job.run.overrides),
-            )
-            for stage, output in zip(self.stages, self.outputs)
-        ]
+        runs = []
+        for stage, output in zip(self.stages, self.outputs):
+            previous, decisions = self._previous(stage, output), Decisions.tonight(output, self.job.run.overrides)
+            runs.append(StageRun(stage, self.job, output, previous, decisions))
         _share_ties(runs)
         runs[0].distrusted = frozenset(image_id for run in runs[1:] for image_id in self._changed_ids(run.previous))
         return runs
@@ -98,32 +92,25 @@ class _Night:
         if run is None or Status.CHANGED not in run.record["counts"]["failures"]:
             return []
         with Workers(self.job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers:
-            manifest, is_changed = (
-                StoredTable.at(self.storage, run.manifest),
-                pc.field("status") == Status.CHANGED.value,
-            )
+            manifest = StoredTable.at(self.storage, run.manifest)
+            is_changed = pc.field("status") == Status.CHANGED.value
             rows = read_all(workers, manifest, lambda piece: piece.filter(is_changed), ["image_id", "status"])
             return rows.collect(pa.schema([PHOTO_SCHEMA.field("image_id")]))["image_id"].to_pylist()
 
     def _input_after(self, earlier: Run, earlier_stage: Stage, stage: Stage) -> Input:
         if stage.follows:
             return manifest_input(earlier, stage, self.storage)
-        return offered_input(
-            earlier, f"{earlier.url}/{earlier_stage.columns.offered}", self.storage, 0, self.job.run.all_photos
-        )
+        folder = f"{earlier.url}/{earlier_stage.columns.offered}"
+        return offered_input(earlier, folder, self.storage, all_photos=self.job.run.all_photos)
 
     def _plan(self, given: Input) -> list[Run]:
         """A later stage is planned on the published run of the one before, with a bound on what tonight's may add."""
         runs = self._stage_runs()
         plans = [runs[0].plan(given)]
+        all_rows = plans[0]["rows_to_compute"] + plans[0]["rows_to_keep"]
         for earlier, run in pairwise(runs):
-            last, before = earlier.previous, plans[-1]
-            plan = run.plan(self._input_after(last, earlier.stage, run.stage)) if last else {}
-            upstream = sum(before.get(name, 0) for name in ("rows_to_compute", "rows_to_remove", "more_photos_at_most"))
-            all_rows = plans[0]["rows_to_compute"] + plans[0]["rows_to_keep"]
-            is_set_up_anew = last is None or last.record.get("setup") != earlier.setup()
-            more = all_rows if is_set_up_anew else min(upstream * earlier.stage.reach, all_rows)
-            plans.append(plan | {"more_photos_at_most": more})
+            plan = run.plan(self._input_after(earlier.previous, earlier.stage, run.stage)) if earlier.previous else {}
+            plans.append(plan | {"more_photos_at_most": _most_photos_passed_on(earlier, plans[-1], all_rows)})
         return [Run(run.output.url, {"stage": run.stage.name, "plan": plan}) for run, plan in zip(runs, plans)]
 
     def _publish(self, given: Input, held: Hold) -> list[Run]:
@@ -152,14 +139,7 @@ class _Night:
     def _prepare(self, run: StageRun) -> None:
         run.output.mark()
         if self.job.run.sample:
-            run.output, run.previous = run.output.trial, None
-            if self.storage.find(run.output.path(names.LATEST)):
-                raise BadInput(
-                    f"a trial goes into {run.output.url}, which holds a published run; pass another --output"
-                )
-            run.output.check_is_free()
-            removal.clear_trial(self.storage, run.output.url)
-            run.output.mark()
+            run.output, run.previous = _emptied_trial(run.output), None
         if run.stage.destination and run.stage.destination.root:
             self.storage.check_writable_safely(run.stage.destination.root)
             Roots(run.output).claim(run.stage.destination.root, self.job.run.take_over)
@@ -169,9 +149,9 @@ class _Night:
         self._save_decisions(stage_runs)  # a ban counts from when it is given, even if the night then fails
         try:
             for earlier, run in zip([None, *stage_runs], stage_runs):
-                pages.append(
-                    run.write(self._input_after(pages[-1].run, earlier.stage, run.stage) if earlier else given, name)
-                )
+                if earlier:
+                    given = self._input_after(pages[-1].run, earlier.stage, run.stage)
+                pages.append(run.write(given, name))
                 _share_ties(stage_runs)
         except Exception:
             with suppress(Problem):
@@ -181,13 +161,35 @@ class _Night:
         return pages
 
     def _save_decisions(self, stage_runs: list[StageRun]) -> None:
-        for run in [] if self.job.run.sample else stage_runs:
-            run.save_decisions()
+        if not self.job.run.sample:
+            for run in stage_runs:
+                run.save_decisions()
+
+
+def _emptied_trial(output: Output) -> Output:
+    """The folder that `--sample` writes into, with the last trial cleared away."""
+    trial = output.trial
+    if trial.storage.find(trial.path(names.LATEST)):
+        raise BadInput(f"a trial goes into {trial.url}, which holds a published run; pass another --output")
+    trial.check_is_free()
+    removal.clear_trial(trial.storage, trial.url)
+    trial.mark()
+    return trial
+
+
+def _most_photos_passed_on(run: StageRun, plan: Mapping[str, int], all_rows: int) -> int:
+    """A bound on the photos that a stage's run tonight can add to the next stage's work."""
+    if not run.has_same_setup():
+        return all_rows
+    altered_rows = sum(plan.get(name, 0) for name in ("rows_to_compute", "rows_to_remove", "more_photos_at_most"))
+    return min(altered_rows * run.stage.reach, all_rows)
 
 
 def _share_ties(runs: Sequence[StageRun]) -> None:
     """What one stage has learned of an edit's pictures holds for all."""
-    for run in runs if len(runs) > 1 else ():
+    if len(runs) == 1:
+        return
+    for run in runs:
         ties = pa.concat_tables([other.decisions.overrides.ties for other in runs])
         if run.previous and run.previous.record["format_version"] == 1:  # only its rows know what each framing met
             framings = run.decisions.overrides.of(Action.BOX, Action.FOCUS)
@@ -196,7 +198,7 @@ def _share_ties(runs: Sequence[StageRun]) -> None:
 
 
 def _with_root(stage: Stage, output: Output, is_trial: bool) -> Stage:
-    """A trial leaves the public root alone."""
+    """The stage, with the full location at which its files go. A trial (`--sample`) leaves the public root alone."""
     destination = stage.destination
     if destination is None or destination.root is None:
         return stage

@@ -1,4 +1,7 @@
-"""What tasks hand on, and its form as Spark's rows of bytes."""
+"""What a task gives back: parcels, which are named Arrow tables for later steps, and notes for the driver.
+
+Spark sees both only as rows of bytes, so it moves them without converting a cell.
+"""
 
 import pickle
 from collections import Counter, defaultdict

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from imagebatch.errors import StorageFault
 
-BAR_SECONDS, LOG_SECONDS = 1, 30
+BAR_SECONDS, LOG_SECONDS = 1, 30  # between updates
 LINE = "{desc}: {n_fmt}/{total_fmt} photos, {rate_noinv_fmt}, {remaining} left"
 
 

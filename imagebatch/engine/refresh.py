@@ -1,4 +1,7 @@
-"""From a stage's input and its last results to tonight's: tie the edits, plan, analyse what is missing, compare."""
+"""From a stage's input and its last results to tonight's: tie the edits, plan, analyse what is missing, compare.
+
+This is the driver's side. What each bucket's task does is in `steps.py`.
+"""
 
 import math
 from bisect import bisect_left
@@ -11,10 +14,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from imagebatch.arrow import stacked, with_columns
+from imagebatch.arrow import stacked
 from imagebatch.engine.analysis import RESULTS, Analysis
 from imagebatch.engine.comparison import Compared, Surroundings
-from imagebatch.engine.inputs import FILES_A_TASK, Loaded, in_buckets
+from imagebatch.engine.inputs import Loaded, in_buckets
 from imagebatch.engine.parcels import Made, Parcel
 from imagebatch.engine.steps import ENTRIES, REQUESTS, TIED, TO_READ, TURN, Planned, Steps, places
 from imagebatch.engine.workers import Done, Feed, Read, Routed, Rows
@@ -23,7 +26,7 @@ from imagebatch.manifest.buckets import bucket_count, by_hash, text_hashes
 from imagebatch.manifest.columns import NOTHING
 from imagebatch.manifest.edits import TIES, Overrides
 from imagebatch.manifest.framing import Action
-from imagebatch.manifest.reuse import AGE, Retries
+from imagebatch.manifest.reuse import AGE, Retries, with_age
 from imagebatch.manifest.stage import Stage
 from imagebatch.outputs.parts import StoredTable
 from imagebatch.storage.fetch import Fetch, fetch
@@ -56,9 +59,9 @@ class Refresh:
         self.workers.is_small &= size.bytes <= SMALL_BYTES
         stored = [table.buckets for table in (previous, loaded.rows) if isinstance(table, StoredTable)]
         buckets = bucket_count(size.rows, size.bytes, self.workers.cores(), next(filter(None, stored), None))
-        checks_files = bool(stage.destination and stage.destination.root) and (
-            settings.remake_missing or settings.take_over
-        )
+        has_root = bool(stage.destination and stage.destination.root)
+        checks_files = has_root and (settings.remake_missing or settings.take_over)
+        needs_every_row = bool(stage.comparison or checks_files or distrusted)
         self.steps = Steps(
             stage,
             around.storage,
@@ -66,9 +69,9 @@ class Refresh:
             buckets,
             overrides,
             Retries(settings.photo_timeout, settings.retry_quarantined, distrusted),
-            loaded.is_changes,
-            may_settle and loaded.is_changes and not (stage.comparison or checks_files or distrusted),
-            checks_files,
+            is_changes=loaded.is_changes,
+            may_settle=may_settle and loaded.is_changes and not needs_every_row,
+            checks_files=checks_files,
         )
         self.given = in_buckets(self.workers, loaded.rows, loaded.schema, buckets)
         self.previous = in_buckets(self.workers, previous, self.steps.manifest_schema, buckets)
@@ -80,7 +83,7 @@ class Refresh:
 
     def resume_from(self, journal: StoredTable) -> None:
         """Take up the finished work of runs that died. The files are in order of age, oldest first."""
-        groups = min(len(journal.files), max(self.workers.cores(), len(journal.files) // FILES_A_TASK))
+        groups = self.workers.tasks_for_files(len(journal.files))
         self.newer += self.workers.run(partial(_read_journal, journal, groups), groups).rows[RESULTS]
 
     def tie_edits(self) -> None:
@@ -95,7 +98,7 @@ class Refresh:
         self.learn(tied.collect(TIES))
 
     def learn(self, new_ties: pa.Table) -> bool:
-        """Whether any of these ties was new."""
+        """Add ties to those that are known, and say whether any was new."""
         before = self.overrides
         self.steps = replace(self.steps, overrides=before.with_ties(new_ties))
         return len(self.overrides.ties) > len(before.ties)
@@ -115,7 +118,10 @@ class Refresh:
             self.newer += self.workers.run(task, groups, reads_photos=True, requests=requests).rows[RESULTS]
 
     def compare(self) -> Compared:
-        """A ban that proves to cover more copies is applied to them at once, wherever else they are."""
+        """Run the stage's comparison, if it has one.
+
+        It may find copies of a banned photo. The ban then covers them too, in every tag, so it is run again.
+        """
         while self.stage.comparison:
             compared = self.stage.comparison.compare(self._run(self.steps.enter).rows[ENTRIES], self.around)
             if not self.learn(compared.ties):
@@ -138,7 +144,10 @@ class Refresh:
 
 
 class Plan:
-    """The photos to read tonight: all that are new or changed, and as many of the others as `max_redo` allows."""
+    """The photos to read tonight: all the urgent ones, and as many patient ones as `max_redo` allows.
+
+    An urgent photo is new or has changed. A patient one has a result that is right but for a new model or setting.
+    """
 
     def __init__(self, requests: Rows, buckets: Sequence[Planned], bucket_count: int, max_redo: int) -> None:
         self.requests = requests
@@ -150,21 +159,17 @@ class Plan:
         self.rows_left = round(sum(bucket.patient_rows for bucket in buckets) * self.photos_left / max(patient, 1))
         self.mean_bytes = sum(bucket.photo_bytes for bucket in buckets) / max(self.photos + self.photos_left, 1)
         self.shard_places = max(bucket.shard_places for bucket in buckets)  # each bucket meets nearly all of them
-
-        # The nth patient photo of bucket b has turn n * buckets + b, so the buckets give up their photos in rounds.
-        numbers, waiting = np.array([(bucket.bucket, bucket.patient_photos) for bucket in buckets]).T
-
-        def photos_before(turn: int) -> int:
-            return int(np.minimum(waiting, -((numbers - turn) // bucket_count)).sum())
-
-        self.first_turn_left = bisect_left(range(int(waiting.max()) * bucket_count + 1), redone, key=photos_before)
+        self.first_turn_left = _first_turn_left(buckets, bucket_count, redone)
 
     def tasks(self, cores: int) -> int:
-        """By the work, so that a cluster that starts with no executors still gets enough, in whole waves."""
+        """How many tasks should read the photos, in whole waves of one task a core.
+
+        It goes by the work, so that a cluster that starts with no executors still gets enough.
+        """
         work = self.photos * (1 + self.mean_bytes / BYTES_OF_WORK)
         in_waves = math.ceil(work / WORK_A_TASK / cores) * cores
-        wanted = max(in_waves, TASKS_A_PLACE * min(self.shard_places - 1, TASKS_A_PLACE * cores))
-        return min(wanted, math.ceil(self.photos / PHOTOS_WORTH_A_TASK), MOST_TASKS)
+        for_shards = TASKS_A_PLACE * min(self.shard_places - 1, TASKS_A_PLACE * cores)
+        return min(max(in_waves, for_shards), math.ceil(self.photos / PHOTOS_WORTH_A_TASK), MOST_TASKS)
 
     def summary(self) -> dict[str, int]:
         to_compute = self.counts["rows_to_compute"] - self.rows_left
@@ -181,6 +186,21 @@ class Plan:
         return {name: count for name, count in counts.items() if count}
 
 
+def _first_turn_left(buckets: Sequence[Planned], bucket_count: int, redone: int) -> int:
+    """The turn that has just `redone` patient photos before it. From it on, they wait for another night.
+
+    The nth patient photo of bucket b has turn n * bucket_count + b, so the buckets give up their photos in rounds.
+    """
+    numbers = np.array([bucket.bucket for bucket in buckets])
+    waiting = np.array([bucket.patient_photos for bucket in buckets])
+
+    def photos_before(turn: int) -> int:
+        turns_had = (turn - numbers + bucket_count - 1) // bucket_count
+        return int(np.minimum(waiting, turns_had).sum())
+
+    return bisect_left(range(int(waiting.max()) * bucket_count + 1), redone, key=photos_before)
+
+
 def analysis_of(stage: Stage, overrides: Overrides, around: Surroundings, run: str) -> Analysis:
     barring = [Action.FORGET] if stage.columns.when_banned else [Action.FORGET, Action.BAN]
     barred = overrides.barred_pictures(*barring)["picture"].combine_chunks()
@@ -188,15 +208,13 @@ def analysis_of(stage: Stage, overrides: Overrides, around: Surroundings, run: s
 
 
 def _by_place(groups: int, first_turn_left: int, requests: pa.Table) -> np.ndarray:
-    """A shard's photos stay together. Hashing spreads the rest."""
+    """The task for each request, or -1 if it waits for another night. Photos packed together go to one task."""
     return np.where(requests[TURN].to_numpy() < first_turn_left, text_hashes(places(requests["uri"])) % groups, -1)
 
 
 def _read_journal(journal: StoredTable, groups: int, group: int) -> Made:
     for number in range(group, len(journal.files), groups):
-        results = journal.read(number)
-        age = pa.repeat(pa.scalar(len(journal.files) - number, AGE.type), len(results))
-        yield Parcel(RESULTS, with_columns(results, {AGE.name: age}))
+        yield Parcel(RESULTS, with_age(journal.read(number), len(journal.files) - number))
 
 
 def _tie_by_reading(storage: Storage, group: int, wanted: Read) -> Made:

@@ -19,10 +19,12 @@ from imagebatch.storage.fetch import Fetch, Original, fetch
 from imagebatch.storage.names import RUNS
 from imagebatch.storage.store import Storage
 
-PREVIEWS_WORTH_A_TASK = 40
+PREVIEWS_WORTH_A_TASK = 40  # for fewer, starting one more sandbox takes longer than their work
 
 
 class Wanted(NamedTuple):
+    """A preview that no earlier page holds."""
+
     uri: str
     picture: str | None
     side: int
@@ -43,20 +45,20 @@ def write_reports(job: Job, pages: Sequence[Page], previous_runs: Sequence[Run |
 
 
 def write_page(storage: Storage, page: Page, url: str, timeout: float) -> None:
-    """On this machine, with no Spark."""
+    """Write one page, making its previews without Spark."""
     previews = known_previews(storage, [page.run])
     made = _make_previews(storage, timeout, _missing([page], previews), groups=1, group=0)
     storage.write(url, page.render(previews | dict(note.value for note in made)).encode(), HTML)
 
 
 def known_previews(storage: Storage, runs: Sequence[Run | None]) -> dict[str, str]:
-    """An unchanged photo is not read again, not even for a report."""
+    """The previews in the runs' reports, by key, so that an unchanged photo is not read again even for a report."""
     reports = (storage.read(run.report).decode() for run in runs if run and storage.find(run.report))
     return {key: preview for report in reports for key, preview in embedded_previews(report).items()}
 
 
 def _missing(pages: Sequence[Page], previews: Collection[str]) -> list[Wanted]:
-    """In order of place, so that a shard is read from start to end."""
+    """The previews still to be made, in order of place, so that a shard is read from start to end."""
     wanted = {
         key: Wanted(row["uri"], row.get(PICTURE), page.preview_side, key)
         for page in pages

@@ -33,7 +33,7 @@ from imagebatch.outputs.shard_index import ShardIndexes
 from imagebatch.report.page import Page
 from imagebatch.report.survey import Summary
 from imagebatch.storage import names
-from imagebatch.storage.urls import name_of
+from imagebatch.storage.urls import name_of, parent
 
 
 @dataclass
@@ -43,11 +43,11 @@ class StageRun:
     output: Output
     previous: Run | None
     decisions: Decisions  # brought up to date as edits are tied to their pictures
-    distrusted: frozenset[str] = frozenset()
+    distrusted: frozenset[str] = frozenset()  # ids to read again, though their versions are the same
     _saved: Decisions | None = None
 
     def save_decisions(self) -> None:
-        """During a run the edits stay the same, and the ties only grow."""
+        """Save them if they have changed. During a run the edits stay the same, and the ties only grow."""
         if self._saved is None or len(self._saved.overrides.ties) != len(self.decisions.overrides.ties):
             self.decisions.save(self.output)
             self._saved = self.decisions
@@ -112,7 +112,8 @@ class StageRun:
         if not loaded.shards.count:
             return loaded, Rows()
         analysis = analysis_of(self.stage, overrides, self._around(workers), run_name)
-        opener = ShardOpener(given.source, indexes, analysis, overrides, bool(self.previous and self.job.run.max_redo))
+        only_lists = bool(self.previous and self.job.run.max_redo)
+        opener = ShardOpener(given.source, indexes, analysis, overrides, only_lists)
         with self._progress(run_name, None):
             done = opener.open_all(workers, loaded.shards)
         more = Loaded.of(Listing.of(done, loaded.schema))
@@ -124,9 +125,9 @@ class StageRun:
         storage, previous = self.job.storage, self.previous
         moves = Moves(self.stage.columns.files, Roots(self.output).moves())
         last = StoredTable.at(storage, previous.manifest, previous.record.get("buckets"), moves) if previous else Rows()
-        has_same_setup = previous is not None and previous.record.get("setup") == self.setup()
+        may_settle = self.has_same_setup()
         around = self._around(workers, loaded.may_name_deleted_photos)
-        refresh = Refresh(self.stage, loaded, last, self.decisions.overrides, around, self.distrusted, has_same_setup)
+        refresh = Refresh(self.stage, loaded, last, self.decisions.overrides, around, self.distrusted, may_settle)
         refresh.newer += results
         if files := journal.finished_work(self.output):
             refresh.resume_from(StoredTable(storage, tuple(files), self.stage.columns.remembered, moves=moves))
@@ -139,7 +140,7 @@ class StageRun:
         last = refresh.previous
         if not isinstance(last, StoredTable) or last.moves.roots:
             return None
-        return last if StoredTable.at(last.storage, last.files[0].rpartition("/")[0]).schema == last.schema else None
+        return last if StoredTable.at(last.storage, parent(last.files[0])).schema == last.schema else None
 
     def _progress(self, run_name: str, photos: int | None) -> AbstractContextManager[None]:
         if not self.job.progress:
@@ -157,8 +158,12 @@ class StageRun:
         lost = Loss("ids are gone", photos["lost"], photos["before"])
         return replace(health, losses=[lost, *compared.losses], net_loss=photos["lost"] - photos["gained"])
 
-    def setup(self) -> str:
-        """All but the photos and the edits that the manifest depends on."""
+    def has_same_setup(self) -> bool:
+        """Whether the published run differs from this one in nothing but its photos and edits."""
+        return self.previous is not None and self.previous.record.get("setup") == self._setup()
+
+    def _setup(self) -> str:
+        """A fingerprint of all that the manifest depends on, apart from the photos and the edits."""
         destination = self.stage.destination and asdict(self.stage.destination)
         return fingerprint(self.stage.recipe, asdict(self.stage.settings), destination)
 
@@ -176,7 +181,7 @@ class StageRun:
             "carry": list(given.carry),
             "settings": asdict(self.stage.settings) | asdict(self.job.source) | asdict(self.job.run),
             "models": dict(self.stage.models),
-            "setup": self.setup(),
+            "setup": self._setup(),
             "root": self.stage.destination.root if self.stage.destination else None,
             "choice": self.stage.columns.choice,
         }

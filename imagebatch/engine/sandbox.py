@@ -24,7 +24,8 @@ from imagebatch.analyser import Analyser
 from imagebatch.cells import Row
 from imagebatch.errors import TOOK_TOO_LONG, BadInput, BadPhoto, Status
 
-CHUNK_PHOTOS, CHUNK_BYTES = 16, 4 << 20
+CHUNK_PHOTOS, CHUNK_BYTES = 16, 4 << 20  # sent to the child together, so that it seldom waits for the next
+# Spark runs a task on every core already, so a library's own threads would only compete.
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
@@ -47,6 +48,8 @@ class Question(Generic[T]):
 
 
 class _Child:
+    """A process that runs `_serve`, as the worker sees it."""
+
     def __init__(self) -> None:
         self.pipe, theirs = Pipe()
         environment = os.environ | ONE_THREAD | KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -99,7 +102,7 @@ def analyse_all(
 
 def _analyse_chunk(analyser: bytes, chunk: list[Question[T]], timeout: float) -> list[Answer]:
     answers: list[Answer] = []
-    suspect = None
+    suspect = None  # the number of the photo that the last child died on
     while len(answers) < len(chunk):
         child = _idle.pop() if _idle else _Child()
         if child.process.poll() is not None:
@@ -120,6 +123,7 @@ def _analyse_chunk(analyser: bytes, chunk: list[Question[T]], timeout: float) ->
 
 
 def _verdict(code: int, timeout: float) -> BadPhoto:
+    """Why a photo failed, from the exit code of the child that died on it."""
     if code == -signal.SIGALRM:
         return BadPhoto(Status.TIMED_OUT, TOOK_TOO_LONG.format(timeout))
     if code == -signal.SIGKILL:  # the kernel's answer to too little memory, and ours
@@ -129,6 +133,7 @@ def _verdict(code: int, timeout: float) -> BadPhoto:
 
 
 def _serve(pipe: Connection) -> None:
+    """The child's loop. A message is a pickled analyser to load, or some photos and the time limit for each."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with suppress(OSError):  # when memory runs out, Linux then ends this process, and not the worker or the JVM
         Path("/proc/self/oom_score_adj").write_text("1000")

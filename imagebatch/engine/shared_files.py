@@ -18,12 +18,12 @@ class SharedFile(NamedTuple):
     name: str | None = None  # under which Spark has sent it, where the workers are on other machines
 
     def path(self) -> Path:
-        """In a task."""
+        """Where the file lies on the machine of the task that asks."""
         return Path(SparkFiles.get(self.name)) if self.name else self.on_driver
 
 
 def share(spark: SparkSession, path: Path, name: str) -> SharedFile:
-    """Each executor gets it once. Within a session, one name must always stand for the same bytes."""
+    """Send a file to each executor, once. Within a session, one name must always stand for the same bytes."""
     if is_classic(spark) and str(spark.sparkContext.master).partition("[")[0] == "local":
         return SharedFile(path)
     link = _links() / name  # Spark goes by a file's own name

@@ -1,4 +1,8 @@
-"""The steps that run once for each bucket of a manifest: tie, plan, enter and write."""
+"""The steps that run once for each bucket of a manifest. `refresh.py` calls them in order.
+
+A step is handed readers for its bucket's share of: `given`, the stage's input; `previous`, the last run's manifest;
+`newer`, the results of tonight and of runs that died; and `verdicts`, what the comparison found.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -31,11 +35,11 @@ class Planned(NamedTuple):
 
     bucket: int
     counts: Counter[str]  # of rows and files
-    urgent_photos: int
-    patient_photos: int  # which only a new recipe sends back
-    patient_rows: int
-    photo_bytes: int
-    shard_places: int
+    urgent_photos: int = 0  # which are new or have changed
+    patient_photos: int = 0  # which are read again only for a new model or setting
+    patient_rows: int = 0
+    photo_bytes: int = 0
+    shard_places: int = 0  # how many different `places` in shards the photos lie at
 
 
 class Assembled(NamedTuple):
@@ -57,7 +61,7 @@ class Steps:
     retries: Retries
     is_changes: bool = False
     may_settle: bool = False  # the changes are all that differs from the last run
-    checks_files: bool = False
+    checks_files: bool = False  # look in storage for each made file, and remake those that have gone
 
     @property
     def photo_schema(self) -> pa.Schema:
@@ -72,12 +76,14 @@ class Steps:
         return pa.schema([*self.manifest_schema, REUSED])
 
     def tie(self, bucket: int, given: Read, previous: Read) -> Made:
+        """Tie the new edits that name this bucket's photos, or say which photos must first be read."""
         framing = self.stage.columns.framing
         photos, last, _ = self._photos(given(), previous(self._deciding()))
         ties, to_read = tie(self.overrides.untied(), photos, last, framing)
         return Parcel(TIED, ties), Parcel(TO_READ, to_read)
 
     def plan(self, bucket: int, given: Read, previous: Read, newer: Read) -> Made:
+        """Hand on the requests for the photos that must be read, and tell the driver how much work they are."""
         photos, last, settled = self._photos(given(), previous(self._deciding()))
         reuse = Reuse(self.stage, photos, last, newer(self._deciding()), self.overrides, self.retries)
         lost_files = self._lost_files(reuse) if self.checks_files else np.zeros(len(reuse.rows), bool)
@@ -90,32 +96,29 @@ class Steps:
             files_missing=int(lost_files.sum()),
         )
         if not is_missing.any():
-            yield Note(Planned(bucket, counts, 0, 0, 0, 0, 0))
+            yield Note(Planned(bucket, counts))
             return
         requests = reuse.requests(lost_files)
         is_first, is_urgent = run_starts(requests["image_id"]), mask(requests["is_urgent"])
         nth_patient = (is_first & ~is_urgent).cumsum() - 1
-        yield Parcel(
-            REQUESTS, with_columns(requests, {TURN: np.where(is_urgent, -1, nth_patient * self.buckets + bucket)})
-        )
-        uris = requests["uri"].filter(is_first)
+        turns = np.where(is_urgent, -1, nth_patient * self.buckets + bucket)
+        yield Parcel(REQUESTS, with_columns(requests, {TURN: turns}))
+
+        is_patient_row = is_missing & among(reuse.rows["image_id"], requests["image_id"].filter(~is_urgent))
         yield Note(
             Planned(
                 bucket,
                 counts,
                 urgent_photos=int((is_first & is_urgent).sum()),
                 patient_photos=int((is_first & ~is_urgent).sum()),
-                patient_rows=int(
-                    (is_missing & among(reuse.rows["image_id"], requests["image_id"].filter(~is_urgent))).sum()
-                ),
+                patient_rows=int(is_patient_row.sum()),
                 photo_bytes=pc.sum(requests["size"].filter(is_first)).as_py() or 0,
-                shard_places=pc.count_distinct(
-                    places(uris.filter(pc.match_substring_regex(uris, PLACE_IN_SHARD)))
-                ).as_py(),
+                shard_places=_count_shard_places(requests["uri"].filter(is_first)),
             )
         )
 
     def enter(self, bucket: int, given: Read, previous: Read, newer: Read) -> Made:
+        """Hand on what this bucket brings to the stage's comparison."""
         assert self.stage.comparison
         photos, last, _ = self._photos(given(), previous())
         rows, marks = Reuse(self.stage, photos, last, newer(), self.overrides, self.retries).filled()
@@ -129,6 +132,7 @@ class Steps:
         return Assembled(conform(rows, self.row_schema), last, photos["image_id"], everything.filter(settled))
 
     def hand_on(self, bucket: int, **feeds: Read) -> Made:
+        """The last step for a DataFrame, whose rows are not stored."""
         yield Parcel(ROWS, self.assemble(**feeds).rows)
 
     def _deciding(self) -> set[str]:
@@ -137,7 +141,7 @@ class Steps:
         return {*deciding_columns(columns), *columns.keys, *(columns.framing or ()), AGE.name, *of_photos}
 
     def _photos(self, given: pa.Table, previous: pa.Table) -> tuple[pa.Table, pa.Table, np.ndarray]:
-        """The input's rows and the last run's that need a look, and which of the last run's rows do not."""
+        """Tonight's photos, the last run's rows to set beside them, and which of `previous` are settled instead."""
         settled = np.zeros(len(previous), bool)
         if self.stage.follows:
             return given.sort_by([(key, "ascending") for key in self.stage.columns.keys]), previous, settled
@@ -155,6 +159,7 @@ class Steps:
         )
 
     def _finished(self, rows: pa.Table, marks: Marks, verdicts: pa.Table, previous: pa.Table) -> pa.Table:
+        """The rows with their derived columns: the verdicts, the files' public URLs, and the stage's own."""
         columns, destination = self.stage.columns, self.stage.destination
         if self.stage.comparison:
             found = verdicts.drop_columns(list(columns.keys)).take(positions(rows, verdicts, columns.keys))
@@ -169,3 +174,8 @@ class Steps:
 def places(uris: pa.ChunkedArray) -> pa.ChunkedArray:
     """What one worker should read: a file, a row group, or a stretch of a tar file."""
     return pc.replace_substring_regex(uris, PLACE_IN_SHARD, "")
+
+
+def _count_shard_places(uris: pa.ChunkedArray) -> int:
+    in_shards = uris.filter(pc.match_substring_regex(uris, PLACE_IN_SHARD))
+    return pc.count_distinct(places(in_shards)).as_py()

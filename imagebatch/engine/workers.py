@@ -1,10 +1,14 @@
 """Running a step of the work as Spark tasks, one for each group of rows.
 
-The logic is all on Arrow tables, which travel between steps as parcels of bytes. Spark places the tasks, retries them
-and shuffles the parcels, but never converts a row. A small run does its bookkeeping on the driver, where it takes
-less time than starting one task, and uses Spark only for photos.
+The logic is all on Arrow tables, which travel between steps as bytes (see `parcels.py`). Spark places the tasks,
+retries them and shuffles the parcels, but never converts a row. A small run does its bookkeeping on the driver, where
+it takes less time than starting one task, and uses Spark only for photos.
+
+A step's inputs are called feeds. A feed is either stored, so that each task reads its own share, or routed, so that
+each row is sent to the task of its group.
 """
 
+import math
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -37,6 +41,7 @@ if TYPE_CHECKING:
 
     from imagebatch.engine.shared_files import SharedFile
 
+FILES_A_TASK = 16  # one small file is too little work for a task
 # Parcels as Spark's rows, on their way to a group.
 _ADDRESSED = pa.schema([("name", pa.string()), ("group", pa.int64()), ("key", pa.int64()), ("body", pa.binary())])
 _ADDRESSED_DDL = "name string, group long, key long, body binary"
@@ -66,6 +71,8 @@ class Rows:
 
 
 class Done(NamedTuple):
+    """What a step's tasks gave back: their parcels' rows by name, and their notes' values."""
+
     rows: defaultdict[str, Rows]
     notes: list[Any]
 
@@ -89,6 +96,8 @@ Feed = Stored | Routed
 
 @dataclass
 class _Delivered:
+    """A routed feed's rows, by group, once they have been dealt out."""
+
     schema: pa.Schema | None
     tables: defaultdict[int, list[pa.Table]] = field(default_factory=lambda: defaultdict(list))
 
@@ -99,7 +108,10 @@ class _Delivered:
 
 
 class Workers:
-    """Use it in a `with` block, which frees what Spark holds for its steps."""
+    """Runs steps. Use it in a `with` block, which frees what Spark holds for them.
+
+    If `is_small`, a step runs on the driver unless it reads photos or its rows are in Spark already.
+    """
 
     def __init__(self, session: Callable[[], "SparkSession"], is_small: bool = False) -> None:
         self.session, self.is_small = session, is_small
@@ -118,6 +130,10 @@ class Workers:
 
         return 1 if self.is_small and not reads_photos else cores(self.session())
 
+    def tasks_for_files(self, files: int) -> int:
+        """How many tasks should share the reading of this many stored files. For none, Spark is not started."""
+        return min(files, max(self.cores(), math.ceil(files / FILES_A_TASK))) if files else 0
+
     def share(self, path: Path, name: str) -> "SharedFile":
         """A file of the driver's, for tasks that read photos."""
         from imagebatch.engine.shared_files import share
@@ -126,11 +142,9 @@ class Workers:
 
     def run(self, task: Callable[..., Made], groups: int, reads_photos: bool = False, **feeds: Feed) -> Done:
         """Call `task(group, name=read, ...)` for each group, with a `Read` of that group's rows of each feed."""
-        direct: dict[str, Stored] = {}
-        in_spark: dict[str, Routed] = {}
-        for name, feed in feeds.items():
-            direct[name] = _deliver(feed) if isinstance(feed, Routed) else feed
-            in_spark |= {name: feed} if isinstance(feed, Routed) and feed.rows.frames else {}
+        # Rows on the driver travel with the task. Those in Spark are shuffled, and join them as they arrive.
+        direct = {name: _deliver(feed) if isinstance(feed, Routed) else feed for name, feed in feeds.items()}
+        in_spark = {name: feed for name, feed in feeds.items() if isinstance(feed, Routed) and feed.rows.frames}
         if not groups or (self.is_small and not reads_photos and not in_spark):
             return _gathered(item for group in range(groups) for item in _call(task, group, direct))
 
@@ -144,7 +158,11 @@ class Workers:
         here = _gathered(item for table in rows.held for item in task(table))
         if not rows.frames:
             return here
-        there = self.from_frame(_union(rows.frames), lambda batch: (i for t in tables_in(batch) for i in task(t)))
+
+        def on_each_table(batch: pa.RecordBatch) -> Made:
+            return (item for table in tables_in(batch) for item in task(table))
+
+        there = self.from_frame(_union(rows.frames), on_each_table)
         for name, more in here.rows.items():
             there.rows[name] += more
         return Done(there.rows, here.notes + there.notes)
@@ -170,7 +188,7 @@ class Workers:
         assert not rows.held
         if not rows.frames:
             return self.session().createDataFrame([], struct)
-        self._kept.pop()
+        self._kept.pop()  # the last step's, which the DataFrame still needs
         return checkpointed(_union(rows.frames)).mapInArrow(unpack, struct)  # type: ignore[arg-type]
 
     def _addressed(self, groups: int, feeds: Mapping[str, Routed]) -> "DataFrame":
@@ -179,6 +197,7 @@ class Workers:
         if not feeds:
             return spark.range(0, groups, 1, groups).selectExpr("id AS group")
         keys = _partition_keys(spark, groups)
+        routes = {name: feed.route for name, feed in feeds.items()}
 
         def address(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             given = (Parcel(*pair) for batch in batches for pair in zip(batch["name"].to_pylist(), tables_in(batch)))
@@ -186,20 +205,20 @@ class Workers:
                 if name:
                     parts = [(group, piece) for group, part in split(table, routes[name]) for piece in pieces(part)]
                 else:
-                    parts = [(group, table) for group in range(groups)]
+                    parts = [(group, table) for group in range(groups)]  # the empty parcel, which has no name
                 addressed = (
                     {"name": name, "group": group, "key": keys[group], "body": arrow.to_bytes(part)}
                     for group, part in parts
                 )
                 yield pa.RecordBatch.from_pylist(list(addressed), _ADDRESSED)
 
-        routes = {name: feed.route for name, feed in feeds.items()}
         named = [_union(feed.rows.frames).selectExpr(f"'{name}' AS name", "body") for name, feed in feeds.items()]
         nothing = arrow.to_bytes(pa.table({})).hex()
         start = spark.range(0, 1, 1, 1).selectExpr("'' AS name", f"X'{nothing}' AS body")
         return _union([*named, start]).mapInArrow(address, _ADDRESSED_DDL).repartition(groups, "key")  # type: ignore[arg-type]
 
     def _finish(self, sent: "DataFrame") -> Done:
+        """Run the step's tasks. Their notes come to the driver, but in a large run their parcels stay in Spark."""
         from pyspark import StorageLevel
 
         from imagebatch.engine.session import without_plan
@@ -259,7 +278,7 @@ def _union(frames: Iterable["DataFrame"]) -> "DataFrame":
     return first
 
 
-_KEYS: dict[int, list[int]] = {1: [0]}
+_KEYS: dict[int, list[int]] = {1: [0]}  # by the number of groups, since finding them takes a Spark job
 
 
 def _partition_keys(spark: "SparkSession", groups: int) -> list[int]:

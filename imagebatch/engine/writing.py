@@ -26,12 +26,14 @@ from imagebatch.outputs.runs import Run
 from imagebatch.report.survey import EXAMPLES, TO_DRAW, Summary, Survey, count, first_of_each, value_counts
 
 SUMMARIES = "summaries"
-SUMMARIES_A_TASK = 64
+SUMMARIES_A_TASK = 64  # each holds a sample of rows, so only a few are merged in one place
 _SUMMARY = pa.schema([("number", pa.int64()), ("summary", pa.binary())])
 
 
 @dataclass(frozen=True)
 class Writer:
+    """Writes each bucket's part of a run's tables, and hands on its summary for the report and the guards."""
+
     steps: Steps
     run: Run
     last: StoredTable | None  # the last manifest, if its files can serve as they are
@@ -51,7 +53,10 @@ class Writer:
         made = self.steps.assemble(**feeds)
         stored = conform(made.rows, self.steps.manifest_schema)
         is_unchanged = stored.equals(made.previous)
-        changed = changes(*((stored[:0], stored[:0]) if is_unchanged else (stored, made.previous)), stage.columns)
+        if is_unchanged:  # comparing no rows gives the empty table of changes at no cost
+            changed = changes(stored[:0], stored[:0], stage.columns)
+        else:
+            changed = changes(stored, made.previous, stage.columns)
         if is_unchanged and self.last:
             content = storage.read(self.last.files[bucket])
         else:
@@ -68,12 +73,11 @@ class Writer:
         for folder, table in tables.items():
             if len(table) or bucket == 0:  # readers need one file to learn the columns from
                 storage.write(part_url(folder, bucket), parquet_bytes(table))
-        yield _parcel(
-            bucket, self.survey.of(counts, rows, _pictured(changed, stored, made.previous, stage.columns.keys))
-        )
+        examples = _pictured(changed, stored, made.previous, stage.columns.keys)
+        yield _parcel(bucket, self.survey.of(counts, rows, examples))
 
     def _counts(self, rows: pa.Table, made: Assembled) -> Counter[Any]:
-        """Those that go into the run's record have a name, and those for the guards a pair of names."""
+        """A bucket's counts. One whose key is a name goes into `run.json` as it is; a pair is for `named_counts`."""
         stage, scope = self.steps.stage, self.steps.stage.columns.scope
         photos = _one_row_a_photo(rows)
         counts = value_counts(photos["status"], "status") + stage.display.tally(rows)
@@ -114,7 +118,7 @@ def _photo_ids(rows: pa.Table) -> pa.Array:
 
 
 def _one_row_a_photo(rows: pa.Table) -> pa.Table:
-    """A photo counts as failed if any of its rows has."""
+    """Each photo's `status` and `stale`: those of a row that failed, if it has one, and otherwise of its first."""
     outcomes, is_first = rows.select(["status", "stale"]), run_starts(rows["image_id"])
     shown, failed = np.flatnonzero(is_first), np.flatnonzero(~among(rows["status"], NOT_FAILURES))
     shown[is_first.cumsum()[failed] - 1] = failed
@@ -122,7 +126,7 @@ def _one_row_a_photo(rows: pa.Table) -> pa.Table:
 
 
 def merge_summaries(workers: Workers, summaries: Rows, survey: Survey) -> Summary:
-    """In rounds, so that no task, nor the driver, gets more than a few."""
+    """Merge the buckets' summaries in rounds, so that no task, nor the driver, gets more than a few."""
     while summaries.count > SUMMARIES_A_TASK:
         groups = math.ceil(summaries.count / SUMMARIES_A_TASK)
         feed = Routed(summaries, lambda table: table["number"].to_numpy() // SUMMARIES_A_TASK, _SUMMARY)

@@ -1,11 +1,14 @@
-"""Taking pictures down for good."""
+"""Taking pictures down for good.
+
+The named ids are followed to every picture that they have had, and to its copies (see `tracing.py`). The files made
+from those are deleted, their rows leave every table and report, and the takedown is recorded for later runs.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from imagebatch.arrow import among, only_where, with_columns
 from imagebatch.engine.workers import Workers
@@ -47,13 +50,8 @@ def forget(upkeep: Upkeep, image_ids: Collection[str], announce: Callable[[str],
 
 class _Takedown:
     def __init__(self, upkeep: Upkeep, outputs: Sequence[Output], runs: Sequence[Run], workers: Workers) -> None:
-        self.upkeep, self.storage, self.outputs, self.runs, self.workers = (
-            upkeep,
-            upkeep.storage,
-            outputs,
-            runs,
-            workers,
-        )
+        self.upkeep, self.storage, self.workers = upkeep, upkeep.storage, workers
+        self.outputs, self.runs = outputs, runs
         self.decisions = [Decisions.stored(output, needs_edits=False) for output in outputs]
         self.tables = [file for run in runs for file in upkeep.files_of(run, with_changes=True)]
         self.tables += [file for output in outputs for file in upkeep.journal_files(output)]
@@ -72,11 +70,7 @@ class _Takedown:
             self._with_room(partial(_scrub_report, self.storage, run, trail))
         for output, decisions in zip(self.outputs, self.decisions):
             self._with_room(partial(_record, output, decisions, trail))
-        # The manifests go last: should we be stopped, they are how a second try finds the copies.
-        touched = {trace.table for trace in trail.traces}
-        for are_manifests in (False, True):
-            files = [file for file in self.tables if file.url in touched and (file.kind == MANIFEST) == are_manifests]
-            self._with_room(partial(amend, self.workers, self.storage, files, partial(_scrubbed, trail)))
+        self._scrub_tables(trail)
         self._remove_older_versions(trail)
 
         had = {trace.image_id for trace in trail.traces} | self._forgotten_before()
@@ -84,10 +78,12 @@ class _Takedown:
         return Forgotten(copies, sorted(trail.named - had), unreached)
 
     def _forgotten_before(self) -> set[str]:
-        """Those that were found then, or since."""
-        known = (decisions.overrides for decisions in self.decisions)
-        tied = (o.of(Action.FORGET).filter(pc.field("key").isin(o.ties["key"].combine_chunks())) for o in known)
-        return {image_id for edits in tied for image_id in edits["image_id"].to_pylist()}
+        """The ids of earlier takedowns that are tied to a picture, and so were once in the output."""
+        image_ids: set[str] = set()
+        for decisions in self.decisions:
+            takedowns, ties = decisions.overrides.of(Action.FORGET), decisions.overrides.ties
+            image_ids.update(takedowns["image_id"].filter(among(takedowns["key"], ties["key"])).to_pylist())
+        return image_ids
 
     def _trace(self, image_ids: Collection[str]) -> Trail:
         trail = Trail.from_edits(image_ids, (decisions.overrides for decisions in self.decisions))
@@ -102,7 +98,10 @@ class _Takedown:
         return trail
 
     def _remove_files(self, trail: Trail) -> list[str]:
-        """Those that rows name, in every root, and then any that a killed run made but never recorded."""
+        """Delete the files that rows name, and any that a killed run made but never recorded.
+
+        Gives those that remain, in roots that this output may not change.
+        """
         paths = {"/".join(trace.file_uri.split("/")[-2:]) for trace in trail.traces if trace.file_uri}
         removal.remove_made_files(self.storage, [f"{root}/{path}" for root in self.own_roots for path in paths])
         unrecorded = list_made_files(self.workers, self.storage, self.own_roots, partial(_is_of, _name_traces(trail)))
@@ -126,8 +125,16 @@ class _Takedown:
                 if any(traces & traces_of(photo) for photo in read_index(self.storage, url).photos):
                     removal.remove_shard_indexes(self.storage, [url])
 
+    def _scrub_tables(self, trail: Trail) -> None:
+        """The manifests go last: should we be stopped, they are how a second try finds the copies."""
+        touched = {trace.table for trace in trail.traces}
+        manifests = [file for file in self.tables if file.url in touched and file.kind == MANIFEST]
+        others = [file for file in self.tables if file.url in touched and file.kind != MANIFEST]
+        for files in (others, manifests):
+            self._with_room(partial(amend, self.workers, self.storage, files, partial(_scrubbed, trail)))
+
     def _with_room(self, write: Callable[[], None]) -> None:
-        """On a full disk, reports are given up until the write fits, the oldest first."""
+        """Call `write`. On a full disk, reports are deleted, the oldest first, until it fits."""
         reports = iter(sorted(self.runs, key=lambda run: run.name))
         while True:
             try:
@@ -179,7 +186,10 @@ def _scrub_report(storage: Storage, run: Run, trail: Trail) -> None:
 
 
 def _record(output: Output, decisions: Decisions, trail: Trail) -> None:
-    """Only hashes are kept of the pictures. Each is tied to an id, so that removing the id lets them all back."""
+    """Store the takedown, so that later runs keep the pictures out.
+
+    Only their hashes are kept. Each is tied to a named id, so that taking that id off the list lets them all back.
+    """
     own = ((trace.picture, trace.image_id) for trace in trail.traces if trace.picture and trace.image_id in trail.named)
     pairs = sorted({*trail.pictures.items(), *own})
     keys = takedowns_table([image_id for _, image_id in pairs])["key"]

@@ -13,13 +13,13 @@ from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import name_of
 
 FOUND = pa.schema([("uri", pa.string()), ("name", pa.string())])
-FILES_A_BATCH = 10_000
+FILES_A_BATCH = 10_000  # a folder may hold millions, so its listing is handed on as it comes
 
 
 def list_made_files(
     workers: Workers, storage: Storage, roots: Sequence[str], is_wanted: Callable[[str], bool] = lambda name: True
 ) -> Rows:
-    """Those whose names are wanted, with the drafts that a killed run left."""
+    """The made files whose names are wanted, and the half-written drafts that a killed run left, as rows of `FOUND`."""
     entries = (entry for root in roots for entry in storage.scan(root))
     folders = [entry.url for entry in entries if entry.is_folder and names.FILE_FOLDER.fullmatch(name_of(entry.url))]
     return workers.run(partial(_list_folder, storage, folders, is_wanted), len(folders)).rows["found"]

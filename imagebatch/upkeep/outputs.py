@@ -60,13 +60,13 @@ class Upkeep:
         return outputs
 
     def every_output(self) -> list[Output]:
-        """The same, with the rest of a night that the location is one stage of, and outputs nested at any depth."""
+        """All of `outputs`, the other stages of the location's night, and any outputs nested at any depth."""
         top = Output(self.storage, self.url).night_folder or self.url
         found = {output.url: output for output in [*self.outputs(top), *self._nested(top)]}
         return list(found.values())
 
     def _nested(self, folder: str) -> Iterator[Output]:
-        """Links are not followed: what they lead to is another's, or is found under its own name."""
+        """The outputs below a folder. A link is not followed: it leads to another's, or to one that is found anyway."""
         is_marked = Output(self.storage, folder).is_marked()
         for entry in self.storage.scan(folder):
             name = name_of(entry.url)
@@ -84,8 +84,13 @@ class Upkeep:
     def files_of(self, run: Run, with_changes: bool = False) -> list[TableFile]:
         columns = self.declared[run.stage]
         folders = [run.manifest, *([run.changes] if with_changes else [])]
-        folders += [f"{run.url}/{columns.offered}"] if columns.offered else []
-        return [TableFile(url, run.url, columns, name_of(f)) for f in folders for url in part_files(self.storage, f)]
+        if columns.offered:
+            folders.append(f"{run.url}/{columns.offered}")
+        return [
+            TableFile(url, run.url, columns, kind=name_of(folder))
+            for folder in folders
+            for url in part_files(self.storage, folder)
+        ]
 
     def journal_files(self, output: Output) -> list[TableFile]:
         """A journal holds no column of the user's, so whichever stage makes files can say how to read it."""

@@ -42,7 +42,7 @@ def prune(upkeep: Upkeep, keep: int, dry_run: bool = False) -> list[Pruned]:
 
 
 def _kept_runs(outputs: Sequence[Output], keep: int) -> dict[str, Run]:
-    """With the earlier stages' runs that they were made from, so that a rollback finds each night whole."""
+    """The runs to keep, by URL. Those that they were made from stay too, so that a rollback finds each night whole."""
     kept: dict[str, Run] = {}
     for output in outputs:
         for run in [*output.runs()[-keep:], output.latest()]:
@@ -61,8 +61,9 @@ def _prune_output(upkeep: Upkeep, output: Output, kept: dict[str, Run], dry_run:
         StoredTable.at(output.storage, run.manifest, run.record.get("buckets"))  # a lost file's rows would look unused
         tables += [file for file in upkeep.files_of(run) if file.kind == MANIFEST]
     # Runs go first, which makes room on a full disk, and leaves no run that lacks its files.
-    for url in [] if dry_run else dropped:
-        removal.remove_run(output.storage, url)
+    if not dry_run:
+        for url in dropped:
+            removal.remove_run(output.storage, url)
     with upkeep.workers(runs) as workers:
         files = _sweep(workers, output.storage, own_roots, tables, dry_run) if own_roots else 0
     spared = [roots.whose(url) for url in roots.with_ownership(Ownership.A_COPYS)]
@@ -71,6 +72,7 @@ def _prune_output(upkeep: Upkeep, output: Output, kept: dict[str, Run], dry_run:
 
 
 def _sweep(workers: Workers, storage: Storage, roots: list[str], tables: list[TableFile], dry_run: bool) -> int:
+    """Delete the made files in `roots` that none of the `tables` names, and give their number."""
     found = list_made_files(workers, storage, roots)
     used = for_each_file(workers, tables, partial(_used_names, storage)).rows["used"] if found.count else Rows()
     groups = math.ceil((found.count + used.count) / (4 * ROWS_A_TASK))  # a name is a small part of a row
@@ -80,7 +82,7 @@ def _sweep(workers: Workers, storage: Storage, roots: list[str], tables: list[Ta
 
 
 def _used_names(storage: Storage, file: TableFile) -> Made:
-    """By name alone, so that a row keeps its file wherever the root has moved."""
+    """The files that a table's rows refer to, by name alone, so that a row keeps its file wherever the root moves."""
     if files := file.columns.files:
         for piece in pieces_of(storage, file, [files.name]):
             paths = piece[files.name].drop_null()

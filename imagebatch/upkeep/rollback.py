@@ -89,6 +89,7 @@ class _Amendment:
 
 
 def _withdrawn(file: TableFile, rows: pa.Table, is_banned: np.ndarray) -> pa.Table:
+    """A manifest's rows, with the banned ones marked as a run marks them."""
     columns = file.columns
     made = [*columns.results.names, *(columns.files or ()), "recipe"]
     usual = dict.fromkeys(made) | {"status": Status.BANNED.value, "message": BANNED_MESSAGE, "stale": False}

@@ -1,12 +1,10 @@
 """Reading and amending many stored files, a few to each task."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
 
-from imagebatch.engine.inputs import FILES_A_TASK
 from imagebatch.engine.parcels import Made
 from imagebatch.engine.workers import Done, Workers
 from imagebatch.outputs import removal
@@ -17,12 +15,12 @@ from imagebatch.upkeep.outputs import TableFile
 
 
 def for_each_file(workers: Workers, files: Sequence[TableFile], task: Callable[[TableFile], Made]) -> Done:
-    groups = min(len(files), max(workers.cores(), math.ceil(len(files) / FILES_A_TASK))) if files else 0
+    groups = workers.tasks_for_files(len(files))
     return workers.run(lambda group: (item for file in files[group::groups] for item in task(file)), groups)
 
 
 def pieces_of(storage: Storage, file: TableFile, columns: Collection[str] | None = None) -> Iterator[pa.Table]:
-    """With those of the columns that the file has."""
+    """A file's rows, a bounded piece at a time, with those of the `columns` that it has."""
     return StoredTable(storage, (file.url,), open_parquet(storage, file.url).schema_arrow).pieces(file.url, columns)
 
 

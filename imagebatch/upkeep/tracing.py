@@ -1,4 +1,8 @@
-"""Following some photos through stored runs, to every row that shows the same picture or a copy of it."""
+"""Following some photos through stored runs, to every row that shows the same picture or a copy of it.
+
+A row gives a picture and an original, and those lead to rows under other ids, which give more. The trail holds all
+that has been reached so far, and the tables are searched again until it stops growing.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -73,7 +77,7 @@ class Trail:
         return (
             among(image_ids, self.named)
             | among(pictures, self.pictures)
-            | among(image_ids, self.ids) & mask(pictures.is_null())
+            | (among(image_ids, self.ids) & mask(pictures.is_null()))
             | among(image_ids, family)
             | among(originals, family)
         )
@@ -93,7 +97,7 @@ class Trail:
         return len(self.pictures) + len(self.ids) + sum(map(len, self.families.values()))
 
     def extend(self, traces: Iterable[Trace]) -> bool:
-        """Whether the rows led anywhere new."""
+        """Take in the rows that a search found, and say whether they led anywhere new."""
         before, self.traces = self._extent(), list(traces)
         for trace in self.traces:
             origin = self.origin(trace)
@@ -112,7 +116,10 @@ def follow(workers: Workers, storage: Storage, files: Sequence[TableFile], trail
 
 
 def hash_format_1(workers: Workers, storage: Storage, files: Sequence[TableFile], trail: Trail) -> bool:
-    """Format 1 kept no pictures' hashes. Read the trail's photos, and others of their sizes. Says whether any were."""
+    """Extend the trail through rows of format 1, which kept no hashes, and say whether it has any such rows.
+
+    The trail's photos are read for their hashes, and so is every other photo of the same size in bytes.
+    """
     urls = {file.url for file in files}
     unhashed = [trace for trace in trail.traces if trace.table in urls and trace.uri and not trace.picture]
     if not unhashed:
@@ -128,7 +135,10 @@ def hash_format_1(workers: Workers, storage: Storage, files: Sequence[TableFile]
 
 
 def search_for_copies(workers: Workers, storage: Storage, files: Sequence[TableFile], trail: Trail) -> bool:
-    """A row names only an original in its own tag. This finds the copies in others, and says whether there were any."""
+    """Add the copies that lie in other tags to the trail, and say whether there were any.
+
+    A row names only an original in its own tag, so these are found by the signatures that the rows keep.
+    """
     files = [file for file in files if file.original]
     touched = {trace.table for trace in trail.traces}
     own = for_each_file(workers, [file for file in files if file.url in touched], partial(_signatures, storage, trail))
@@ -185,18 +195,26 @@ def _has_size(sizes: list[int], file: TableFile, rows: pa.Table) -> np.ndarray:
 
 
 def _traces(storage: Storage, is_wanted: RowTest, file: TableFile) -> Made:
-    files = file.columns.files
-    stored = {"image_id": "image_id", "picture": PICTURE, "uri": "uri", "size": "bytes"}
-    stored |= {"original": file.original} if file.original else {}
-    ages = ("", OLD) if file.kind == CHANGES else ("",)  # a change also names the file that it replaced
-    made = [{"file_uri": age + files.uri, "url": age + files.url} if files else {} for age in ages]
-    for piece in pieces_of(storage, file, [*stored.values(), *(name for pair in made for name in pair.values())]):
+    sources = _trace_sources(file)
+    of_file = {"table": file.url, "run": file.run, "is_compared": file.original is not None}
+    for piece in pieces_of(storage, file, {column for source in sources for column in source.values()}):
         rows = piece.filter(is_wanted(file, piece))
-        of_file = {"table": file.url, "run": file.run, "is_compared": file.original is not None}
-        place = {name: pa.repeat(value, len(rows)) for name, value in of_file.items()}
-        for pair in made:
-            present = {ours: rows[name] for ours, name in (stored | pair).items() if name in rows.schema.names}
-            yield Parcel("traces", conform(pa.table(place | present), _TRACE))
+        shared = {name: pa.repeat(value, len(rows)) for name, value in of_file.items()}
+        for source in sources:
+            own = {name: rows[column] for name, column in source.items() if column in rows.schema.names}
+            yield Parcel("traces", conform(pa.table(shared | own), _TRACE))
+
+
+def _trace_sources(file: TableFile) -> list[dict[str, str]]:
+    """For each `Trace` that one of the table's rows gives, the column that each field comes from."""
+    of_photo = {"image_id": "image_id", "picture": PICTURE, "uri": "uri", "size": "bytes"}
+    if file.original:
+        of_photo["original"] = file.original
+    files = file.columns.files
+    if files is None:
+        return [of_photo]
+    prefixes = ("", OLD) if file.kind == CHANGES else ("",)  # a change also names the file that it replaced
+    return [of_photo | {"file_uri": prefix + files.uri, "url": prefix + files.url} for prefix in prefixes]
 
 
 def _texts(rows: pa.Table, name: str | None) -> Column:
