@@ -1,1 +1,19 @@
-"""From a tag's shortlist to its picks: appearance, copies, junk and medoids."""
+"""From a tag's shortlist to its picks. `picks.choose_picks` runs the steps, so start there.
+
+1. `copies` finds photos that are the same picture, and `originals` chooses the one to show.
+2. `vote` removes junk: the photos that look more like general photos than like the rest of their tag.
+3. `iconic.meaning` checks a few photos against the tag's word.
+4. `senses` clusters what is left, and takes a pick from each cluster.
+
+The words used here:
+
+shortlist   the photos of a tag that are clustered: all of them, or a sample of a large tag
+pick        a photo that is chosen to show its tag. The first is the tag's cover
+pin         a photo that an editor has said must be a pick
+descriptor  a vector that says how a photo looks (`appearance`)
+signature   a tiny copy of a photo, by which its copies are known (`signatures`)
+bank        the descriptors of general photos, with which a tag's are compared (`bank`)
+support     the share of the junk vote that a photo wins
+sense       one of the things that a tag shows, such as the animal or the car for "jaguar"
+onlooker    a photo past the shortlist, which gets a verdict but has no say in any other (`onlookers`)
+"""

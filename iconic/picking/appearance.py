@@ -1,4 +1,8 @@
-"""The cues by which photos look alike. To add one, add it to `CUES`; a background bank names those that it has."""
+"""How photos look, and how alike they are.
+
+A cue is one way to describe a photo as vectors, and a photo's descriptor holds those of a set of cues, as bytes.
+To add a cue, add it to `CUES`; a background bank names those that it has.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,8 +21,8 @@ from imagebatch.vision.box import Box
 from imagebatch.vision.photo import flatten
 from imagebatch.vision.view import View
 
-LARGEST_BYTE = 127
-EMBEDDING_LENGTH = 384
+LARGEST_BYTE = 127  # signed
+EMBEDDING_LENGTH = 384  # the principal components that are kept of the network's 1,280 values
 MODELS = Path(__file__).parents[1] / "models"
 PROJECTION_PATH = MODELS / "photo-embedding-projection.npy"
 WHITENING = 0.25  # the power of its variance by which a component is divided; a half would whiten it fully
@@ -65,6 +69,7 @@ def fit_projection(embeddings: np.ndarray) -> np.ndarray:
 
 @cache
 def _projection(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the components that `fit_projection` gave."""
     rows = np.load(path).astype(np.float32)
     return rows[0], rows[1:]
 

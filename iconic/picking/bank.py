@@ -1,4 +1,7 @@
-"""The background bank: descriptors of general photos, the out-of-tag side of the junk vote."""
+"""The background bank: descriptors of general photos, on no one subject.
+
+They are the other side of the junk vote: a photo that is more like them than like the rest of its tag is junk.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +20,9 @@ FEWEST_PHOTOS = 20
 
 @dataclass(frozen=True)
 class Bank:
-    cue_set: str
-    cues: tuple[str, ...]
-    descriptors: np.ndarray
+    cue_set: str  # the value of --cues that it serves
+    cues: tuple[str, ...]  # of `appearance.CUES`, in the order in which a descriptor holds them
+    descriptors: np.ndarray  # (photos, length) int8
     fingerprint: str
 
     @classmethod
@@ -33,11 +36,13 @@ class Bank:
 
 
 def to_file(cue_set: str, descriptors: np.ndarray, made_from: str) -> ModelFile:
+    """`made_from` is a fingerprint of the photos and models, which tells a later run whether the bank still holds."""
     header = {"cue_set": cue_set, "cues": list(CUE_SETS[cue_set]), "made_from": made_from}
     return ModelFile(KIND, header, {"descriptors": descriptors})
 
 
 def load_file(cues: str, path: str = "", data: bytes | None = None) -> ModelFile:
+    """The bank at `path`, or with no path the shipped one. `data` is its content, if that has been read already."""
     file = ModelFile.load(path or model_path(Path(__file__).parents[1], KIND, cues), KIND, CUES, data)
     if file.header["cue_set"] != cues:
         raise BadInput(f"the bank {path} was made with --cues {file.header['cue_set']}, not {cues}")

@@ -1,4 +1,4 @@
-"""Geometric blur (Berg and Malik 2001), and the poster's similarity between two photos.
+"""Geometric blur (Berg and Malik 2001), and Berg and Berg's similarity between two photos.
 
 Each descriptor samples four oriented edge channels on rings around a point, blurred more the further out
 they lie. Points sit on a fixed grid, which turns "the best match nearby" into matrix products.
@@ -12,8 +12,8 @@ import numpy as np
 
 from iconic.picking.vectors import blocks, unit
 
-SIDE = 96
-GRID = 8
+SIDE = 96  # pixels
+GRID = 8  # points a side
 POINTS = GRID * GRID
 ORIENTATIONS = 4
 # Berg's rings of radius and samples, and the blur at each radius, for a picture of about 200 pixels.
@@ -21,7 +21,7 @@ RINGS = ((0, 1), (4, 8), (8, 8), (16, 10), (32, 12), (50, 12))
 BLUR_AT_CENTRE, BLUR_BY_RADIUS = 1, 0.5
 SCALE = SIDE / 200
 NOISE_BLUR = 0.8  # in pixels, before edges are taken
-COMPONENTS = 24
+COMPONENTS = 24  # the principal components that are kept of a point's 204 values
 BASIS_PATH = Path(__file__).parents[1] / "models" / "geometric-blur-basis.npy"
 # Photos of each side in one product, so that it stays in the processor's cache.
 FIRST_BLOCK, SECOND_BLOCK = 256, 96

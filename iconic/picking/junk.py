@@ -1,4 +1,4 @@
-"""Junk removal: a vote of each photo's nearest neighbours, in the tag and in the background bank.
+"""Junk removal: a vote of each photo's nearest neighbours, among its tag's photos and the bank's general ones.
 
 A photo's support is the share of the vote that comes from its own tag. Under a half, it is junk.
 """
@@ -51,21 +51,22 @@ def support(
     judged = tag_size + onlookers
     if tag_size < FEWEST_VOTERS:
         return np.ones(judged)
-    votes = 1 if tag_size < SMALL_TAG else min(neighbours, max(FEWEST_VOTES, NEIGHBOUR_SHARE * tag_size))
+    votes = _votes_on_each(tag_size, neighbours)
     bank_vote = rules.bank_weight * tag_size / bank_size  # a photo of the tag has one vote
 
     # Enough neighbours to cast every vote, even if all are of the side whose votes are smaller.
     reach = min(int(votes / min(bank_vote, 1)) + 1, tag_size + bank_size - 1)
     near = nearest(similarities, tag_size, reach, onlookers)
-    in_tag = near.photo < tag_size
+    in_tag = near.photo < tag_size  # (judged, reach), like `shares`, `voter` and `is_close`
     shares = _shares_of_vote(np.where(in_tag, 1, bank_vote), votes)
 
     # A stray's nearest neighbours may all be of the tag, and still be far from it by their own standard.
     voter = np.where(in_tag, near.photo, 0)  # the bank's entries are masked by `in_tag` below
-    usual_similarity = (shares * near.similarity).sum(1)
+    usual_similarity = (shares * near.similarity).sum(1)  # (judged,): of each photo to its own neighbours
     is_close = near.similarity >= rules.closeness * usual_similarity[voter]
     shares_in_favour = shares * (in_tag & is_close)
 
+    # In each round, a vote counts for as much as its voter's own support allows, so junk stops vouching for junk.
     supported = np.ones(judged)
     for _ in range(rules.rounds):
         voice = np.minimum(supported / FULL_VOICE, 1)
@@ -75,7 +76,14 @@ def support(
     return supported
 
 
+def _votes_on_each(tag_size: int, most: int) -> float:
+    if tag_size < SMALL_TAG:
+        return 1
+    return min(most, max(FEWEST_VOTES, NEIGHBOUR_SHARE * tag_size))
+
+
 def nearest(similarities: Similarities, tag_size: int, reach: int, onlookers: int = 0) -> Neighbours:
+    """The `reach` nearest neighbours of each of the tag's photos, and then of each onlooker."""
     shape = tag_size + onlookers, reach
     near = Neighbours(np.empty(shape, np.intp), np.empty(shape, np.float32))
     for rows in blocks(tag_size + onlookers):

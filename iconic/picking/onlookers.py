@@ -1,4 +1,8 @@
-"""Verdicts for the photos past a tag's shortlist, each from its likeness to the shortlist and the bank alone."""
+"""Verdicts for onlookers: the photos past a tag's shortlist, which only --judge-all judges.
+
+Each is judged by its likeness to the bank and to the panel, which is the shortlist's distinct photos with their
+verdicts. No onlooker bears on another, so they can be judged in any number of tasks.
+"""
 
 from typing import NamedTuple
 
@@ -16,7 +20,7 @@ RELEVANCE_NEIGHBOURS = 3  # so that one stray among them is outweighed
 
 
 class Standing(NamedTuple):
-    """One entry a photo."""
+    """What has been decided of some photos. Each array has one entry a photo."""
 
     cluster: np.ndarray  # NO_CLUSTER for junk
     support: np.ndarray
@@ -26,19 +30,21 @@ class Standing(NamedTuple):
 def judge_onlookers(
     descriptors: np.ndarray, owner: np.ndarray | None, panel: Standing, bank: Bank, neighbours: int
 ) -> Standing:
-    """`descriptors` and `owner` have the shortlist's distinct photos first, which are the `panel`, then the rest."""
-    looks, count = Appearances.of(descriptors, bank.cues), len(panel.cluster)
-    shortlisted, onlookers = looks[:count], looks[count:]
-    support = vote(looks, bank, neighbours, owner, len(onlookers))[count:]
+    """The standing of the onlookers. `descriptors` and `owner` have the panel's photos first, and then theirs."""
+    looks, panel_size = Appearances.of(descriptors, bank.cues), len(panel.cluster)
+    shortlisted, onlookers = looks[:panel_size], looks[panel_size:]
+    support = vote(looks, bank, neighbours, owner, len(onlookers))[panel_size:]
     is_kept = panel.cluster != NO_CLUSTER
+    # Where the meaning check overruled the vote on one of the panel, it does so for that photo's look-alikes too.
     was_taken_back = is_kept & (panel.support < junk.MAJORITY) & (panel.relevance >= RELEVANT)
 
     cluster, relevance = np.empty(len(onlookers), int), np.empty(len(onlookers))
     for rows in blocks(len(onlookers)):
-        similarity = onlookers[rows].similarity(shortlisted)
-        nearest, _ = largest(similarity, min(RELEVANCE_NEIGHBOURS, count))
+        similarity = onlookers[rows].similarity(shortlisted)  # (rows, panel)
+        nearest, _ = largest(similarity, min(RELEVANCE_NEIGHBOURS, panel_size))
         relevance[rows] = panel.relevance[nearest].mean(1)
+        is_irrelevant = relevance[rows] < RELEVANT  # false for NaN, where the meaning was not checked
         is_trusted = (support[rows] >= junk.MAJORITY) | was_taken_back[nearest[:, 0]]
         nearest_kept = np.where(is_kept, similarity, -np.inf).argmax(1)
-        cluster[rows] = np.where(is_trusted & ~(relevance[rows] < RELEVANT), panel.cluster[nearest_kept], NO_CLUSTER)
+        cluster[rows] = np.where(is_trusted & ~is_irrelevant, panel.cluster[nearest_kept], NO_CLUSTER)
     return Standing(cluster, support, relevance)

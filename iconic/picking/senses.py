@@ -1,5 +1,7 @@
 """How many picks a tag gets, and which: one for each sense or look that enough of its photos share.
 
+A sense is one of the things that a tag shows, such as the animal or the car for "jaguar". Each photo costs its
+distance from the nearest pick, and each pick has a price, so picks are added only while they pay for themselves.
 Distances and costs are in units of the mean distance between the tag's photos.
 """
 
@@ -39,9 +41,11 @@ def choose_medoids(
     """
     candidates = np.flatnonzero(may_be_pick)
     search = _Search(_distances(similarity), handicap, candidates, min(most, len(candidates)), fills)
-    pins, last_picks = (np.flatnonzero(marked[candidates]).tolist() for marked in (pinned, was_pick))
-    # A pinned pick may have been chosen on its merits, or only for its pin.
-    on_merit = search.steadily_best([last_picks, [pick for pick in last_picks if pick not in pins]])
+    pins = np.flatnonzero(pinned[candidates]).tolist()  # places in `candidates`, as are the lists below
+    last_picks = np.flatnonzero(was_pick[candidates]).tolist()
+    # A pinned pick may have been chosen on its merits, or only for its pin, so both readings are tried.
+    last_unpinned = [pick for pick in last_picks if pick not in pins]
+    on_merit = search.steadily_best([last_picks, last_unpinned])
     unpinned = [pick for pick in on_merit if pick not in pins]
     return candidates[pins + unpinned[: max(most - len(pins), 0)]]
 
@@ -90,8 +94,10 @@ class _Search:
         """An earlier choice, as it is or added to, unless a fresh one is clearly better."""
         fresh = self._completed(self._best_that_keeps([]))
         good_enough = self.price(fresh) + WORTH_A_CHANGE
-        for earlier in dict.fromkeys(tuple(choice[: self.most]) for choice in earlier_choices if choice):
-            for steady in map(self._completed, (list(earlier), self._best_that_keeps(list(earlier)))):
+        distinct_choices = dict.fromkeys(tuple(choice[: self.most]) for choice in earlier_choices if choice)
+        for earlier in map(list, distinct_choices):
+            added_to = self._best_that_keeps(earlier)
+            for steady in map(self._completed, (earlier, added_to)):
                 if self.price(steady) <= good_enough:
                     return steady
         return fresh

@@ -1,4 +1,4 @@
-"""The junk vote on a tag's descriptors, for its shortlist and for the photos past it."""
+"""Sets up the junk vote from a tag's descriptors and owners. `junk` counts it."""
 
 import numpy as np
 
@@ -12,16 +12,20 @@ UNLIKE = -1.0  # the lowest similarity that there is
 def vote(
     looks: Appearances, bank: Bank, neighbours: int, owner: np.ndarray | None = None, onlookers: int = 0
 ) -> np.ndarray:
-    """Each photo's support. The last `onlookers` have no vote, and a photo has none on others of its `owner`."""
-    count = len(looks) - onlookers
-    voters = looks[:count]
-    if owner is not None and len(np.unique(owner[:count])) < junk.FEWEST_VOTERS:
+    """(photos,): each one's support, which is its share of the vote.
+
+    The last `onlookers` photos are voted on, but have no vote. Nor has a photo any on others of its `owner`.
+    """
+    voter_count = len(looks) - onlookers
+    voters = looks[:voter_count]
+    if owner is not None and len(np.unique(owner[:voter_count])) < junk.FEWEST_VOTERS:
         owner = None  # as in a seller's own listing, which would otherwise be all junk
 
     def similarities(rows: slice) -> np.ndarray:
         to_voters = looks[rows].similarity(voters)
         if owner is not None:
-            to_voters[owner[rows, None] == owner[:count]] = UNLIKE
+            to_voters[owner[rows, None] == owner[:voter_count]] = UNLIKE
         return np.hstack([to_voters, looks[rows].similarity(bank.appearances)])
 
-    return junk.support(similarities, count, len(bank.descriptors), neighbours, junk.RULES[bank.cue_set], onlookers)
+    rules = junk.RULES[bank.cue_set]
+    return junk.support(similarities, voter_count, len(bank.descriptors), neighbours, rules, onlookers)
