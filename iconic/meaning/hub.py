@@ -21,9 +21,13 @@ def identity(setting: str) -> str:
 
 
 def obtain(setting: str) -> ModelFiles:
-    """The hub is asked only for what the cache lacks. Raises `StorageFault` where it will not give that."""
+    """The files of the model that --meaning names.
+
+    The hub is asked only for what its cache lacks. Raises `StorageFault` where it will not give that.
+    """
     if not (folder := Path(setting).absolute()).is_dir():
-        return ModelFiles(*(_fetched(*_repository_and_revision(setting), name) for name in FILE_NAMES))
+        repository, revision = _repository_and_revision(setting)
+        return ModelFiles(*(_fetched(repository, revision, name) for name in FILE_NAMES))
     if missing := [name for name in FILE_NAMES if not (folder / name).is_file()]:
         raise BadInput(f"--meaning {setting} holds no {', '.join(missing)}; `iconic fetch-model` makes such a folder")
     return ModelFiles(*(folder / name for name in FILE_NAMES))

@@ -6,6 +6,7 @@ Two transformers give a picture and a text a unit vector each. Nearly all of the
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,16 +62,17 @@ class Siglip:
         return weights_fingerprint(self.weights)
 
     def picture_vector(self, pixels: np.ndarray) -> np.ndarray:
-        """From (side, side, 3) uint8 RGB."""
+        """The unit vector of (side, side, 3) uint8 RGB pixels."""
         heads, across = self.config.vision_config.num_attention_heads, self.side // self.patch_side
-        grid = (pixels.astype(np.float32) / 127.5 - 1).reshape(across, self.patch_side, across, self.patch_side, 3)
-        patches = grid.transpose(0, 2, 4, 1, 3).reshape(across * across, -1)
+        levels = pixels.astype(np.float32) / 127.5 - 1  # from -1 to 1
+        grid = levels.reshape(across, self.patch_side, across, self.patch_side, 3)
+        patches = grid.transpose(0, 2, 4, 1, 3).reshape(across * across, -1)  # a row a patch, channel by channel
         tokens = self._linear(PATCHES, patches) + self.weights[PATCH_PLACES]
         tokens = self._norm("vision_model.post_layernorm", self._encoded("vision_model", tokens, heads))
         return unit(self._pooled(tokens, heads))
 
     def text_vector(self, text: str) -> np.ndarray:
-        """The model was trained on lower case, padded to one length, and is read at the last place."""
+        """A unit vector. The model was trained on lower case, padded to one length, and is read at the last place."""
         places = self.weights["text_model.embeddings.position_embedding.weight"]
         pieces = [*self._tokenizer.encode(text.lower())[: len(places) - 1], self._tokenizer.eos_id()]
         pieces += [self._tokenizer.pad_id()] * (len(places) - len(pieces))
@@ -79,7 +81,7 @@ class Siglip:
         return unit(self._linear("text_model.head", self._norm("text_model.final_layer_norm", tokens[-1:]))[0])
 
     def log_odds(self, cosine: float) -> float:
-        """That a text is a picture's caption."""
+        """The log odds that a text is a picture's caption, from the cosine between their vectors."""
         return cosine * math.exp(self.weights["logit_scale"].item()) + self.weights["logit_bias"].item()
 
     @cached_property
@@ -93,19 +95,22 @@ class Siglip:
 
     def _encoded(self, tower: str, tokens: np.ndarray, heads: int) -> np.ndarray:
         """(tokens, width), through each of a tower's layers."""
-        number = 0
-        while f"{(layer := f'{tower}.encoder.layers.{number}')}.layer_norm1.bias" in self.weights:
+        for number in count():
+            layer = f"{tower}.encoder.layers.{number}"
+            if f"{layer}.layer_norm1.bias" not in self.weights:
+                break
             normed = self._norm(f"{layer}.layer_norm1", tokens)
             queries, keys, values = (self._linear(f"{layer}.self_attn.{role}_proj", normed) for role in "qkv")
             tokens = tokens + self._linear(f"{layer}.self_attn.out_proj", _attention(queries, keys, values, heads))
             tokens = tokens + self._perceptron(f"{layer}.mlp", self._norm(f"{layer}.layer_norm2", tokens))
-            number += 1
         return tokens
 
     def _pooled(self, tokens: np.ndarray, heads: int) -> np.ndarray:
         """(width,): what one learned query draws from all the patches."""
         head = "vision_model.head"
-        matrices, biases = (np.split(self.weights[f"{head}.attention.in_proj_{p}"], 3) for p in ("weight", "bias"))
+        # The projections of the query, the keys and the values are stored as one.
+        matrices = np.split(self.weights[f"{head}.attention.in_proj_weight"], 3)
+        biases = np.split(self.weights[f"{head}.attention.in_proj_bias"], 3)
         inputs = self.weights[f"{head}.probe"][0].astype(np.float32), tokens, tokens
         query, keys, values = (rows @ matrix.T + bias for rows, matrix, bias in zip(inputs, matrices, biases))
         drawn = self._linear(f"{head}.attention.out_proj", _attention(query, keys, values, heads))
@@ -131,7 +136,7 @@ def load(files: ModelFiles) -> Siglip:
 def _attention(queries: np.ndarray, keys: np.ndarray, values: np.ndarray, heads: int) -> np.ndarray:
     """Each is (rows, width). The result has a row for each query."""
     queries, keys, values = (rows.reshape(len(rows), heads, -1).swapaxes(0, 1) for rows in (queries, keys, values))
-    scores = queries @ keys.swapaxes(1, 2) / math.sqrt(keys.shape[-1])
+    scores = queries @ keys.swapaxes(1, 2) / math.sqrt(keys.shape[-1])  # (heads, queries, keys)
     shares = np.exp(scores - scores.max(-1, keepdims=True))
     mixed = shares @ values / shares.sum(-1, keepdims=True)
     return mixed.swapaxes(0, 1).reshape(mixed.shape[1], -1)

@@ -16,7 +16,7 @@ SAMPLED_VALUES = 256  # of each tensor: training moves them all, and hashing gig
 
 
 def map_weights(path: Path) -> dict[str, np.ndarray]:
-    """The safetensors library would copy them into each process."""
+    """The file's tensors, by name. The safetensors library is not used, since it would copy them into each process."""
     try:
         content = np.asarray(np.memmap(path, np.uint8, "r"))
         start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES].tobytes(), "little")
@@ -26,12 +26,11 @@ def map_weights(path: Path) -> dict[str, np.ndarray]:
         header.pop("__metadata__", None)
         if others := {about["dtype"] for about in header.values()} - TYPES.keys():
             raise ValueError(f"it holds {', '.join(sorted(others))}, and only {' and '.join(TYPES)} can be read")
-        return {
-            name: np.frombuffer(
-                content, TYPES[about["dtype"]], math.prod(about["shape"]), start + about["data_offsets"][0]
-            ).reshape(about["shape"])
-            for name, about in header.items()
-        }
+        tensors = {}
+        for name, about in header.items():
+            count, offset = math.prod(about["shape"]), start + about["data_offsets"][0]
+            tensors[name] = np.frombuffer(content, TYPES[about["dtype"]], count, offset).reshape(about["shape"])
+        return tensors
     except (OSError, ValueError, KeyError) as error:
         raise BadInput(f"cannot read the weights in {path}: {error}") from None
 
