@@ -79,24 +79,28 @@ def find_flaws(view: View, with_network: bool = True) -> Flaws:
 
 
 def _grey_never_enlarged(view: View) -> np.ndarray:
-    """Our own enlarging would read as blur."""
+    """`View.grey` enlarges a small photo, which would read as blur."""
     if max(view.photo.pixels.shape[:2]) >= SMALL_SIDE:
         return view.grey
     return cv2.cvtColor(flatten(view.photo.pixels, view.backdrop), cv2.COLOR_RGB2GRAY)
 
 
 def _too_dark(view: View) -> float:
-    """Read before any further shrinking, which would dim the stars. One bright channel is enough."""
-    return HIGHLIGHTS.severity(max(damage.levels_at(flatten(view.photo.pixels, view.backdrop), 1 - EXTREME_SHARE)))
+    """A photo is too dark if even its highlights are dim, in every channel."""
+    pixels = flatten(view.photo.pixels, view.backdrop)  # before any further shrinking, which would dim stars
+    highlights = damage.levels_at(pixels, 1 - EXTREME_SHARE)
+    return HIGHLIGHTS.severity(max(highlights))
 
 
 def _burnt_subject(view: View) -> float:
+    """By the share of the subject that is burnt out to white."""
     is_burnt, subject = view.grey >= BURNT, view.seen.subject
     burnt_subject = (pool(is_burnt, len(subject)) * subject).sum() / (subject.sum() + FEWEST_SUBJECT_CELLS)
     return BURNT_SUBJECT.severity(float(burnt_subject))
 
 
 def _too_light(view: View) -> float:
+    """A photo is too light if even its shadows are pale, or if much of it is burnt out."""
     is_burnt = view.grey >= BURNT
     rim = np.concatenate([is_burnt[0], is_burnt[-1], is_burnt[:, 0], is_burnt[:, -1]])
     if rim.mean() >= WHITE_RIM:

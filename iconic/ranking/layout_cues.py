@@ -1,4 +1,8 @@
-"""The cues of the ranking. To add one, add it to `CUES`; a model names those that it reads."""
+"""The cues of the ranking: the evidence that a layout's box holds the subject.
+
+A cue gives each cell of a grid some values, and names the measure that compares a box's cells with the others.
+To add one, add it to `CUES`; a model names those that it reads.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -24,7 +28,8 @@ BORDER_MATCHES = 6  # a colour must be found this often along a side, so that a 
 BORDER_WEIGHTS = np.array([1, 2.5, 2.5], np.float32)  # of Y, Cr and Cb: shadows change brightness but not colour
 BORDER_FLOOR = 10  # in levels, so that a plain photo's faint differences are not scaled up to a subject
 PRESENCE_RANGE = 16  # the span of log odds that is mapped onto 0 to 1
-_CELL_OF_PIXEL = np.add.outer(np.arange(SIDE) * GRID // SIDE * GRID, np.arange(SIDE) * GRID // SIDE)
+_CELL_ALONG_A_SIDE = np.arange(SIDE) * GRID // SIDE
+_CELL_OF_PIXEL = np.add.outer(_CELL_ALONG_A_SIDE * GRID, _CELL_ALONG_A_SIDE)  # (128, 128), numbered row by row
 
 
 class Cue(NamedTuple):
@@ -33,6 +38,8 @@ class Cue(NamedTuple):
 
 
 def _colour(channel: int) -> Cue:
+    """The cue for one channel of HSV, of which each cell has a histogram."""
+
     def histograms(view: View) -> np.ndarray:
         levels = cv2.cvtColor(view.square(SIDE), cv2.COLOR_RGB2HSV_FULL)[..., channel].astype(np.int64)
         bins = levels * BINS // 256
@@ -66,10 +73,13 @@ def _focus(view: View) -> np.ndarray:
 
 
 def _border(view: View) -> np.ndarray:
-    """How far each colour is from those along the frame's sides, but for the closest, which the subject may touch."""
+    """How unlike each cell's colours are to those along the frame's sides, which are mostly background.
+
+    The most similar side is left out, since the subject may touch one.
+    """
     colours = cv2.cvtColor(view.square(BORDER_SIDE), cv2.COLOR_RGB2YCrCb) * BORDER_WEIGHTS
     sides = colours[:BORDER_DEPTH], colours[-BORDER_DEPTH:], colours[:, :BORDER_DEPTH], colours[:, -BORDER_DEPTH:]
-    closest_side_first = np.sort([_distance_from_side(colours, side) for side in sides], axis=0)
+    closest_side_first = np.sort([_distance_from_side(colours, side) for side in sides], axis=0)  # (4, 32, 32)
     unlike = pool(closest_side_first[1:].sum(0), GRID)
     return (unlike / (unlike.max() + BORDER_FLOOR)) ** 2
 
