@@ -34,6 +34,8 @@ class Ranked(PhotoResult):
 
 @dataclass(frozen=True)
 class Ranker(Analyser[RankRequest, Ranked]):
+    """Finds a photo's subject and its flaws."""
+
     model: SaliencyModel
     uses_network: bool
     request_type = RankRequest
@@ -72,6 +74,8 @@ class Described(PhotoResult):
 
 @dataclass(frozen=True)
 class Describer(Analyser[DescribeRequest, Described]):
+    """Makes the descriptor by which a photo is clustered, and the signature by which its copies are known."""
+
     cues: tuple[str, ...]
     request_type = DescribeRequest
 
@@ -81,9 +85,8 @@ class Describer(Analyser[DescribeRequest, Described]):
     def __call__(self, data: bytes, requests: Sequence[DescribeRequest]) -> list[Described]:
         view = View(photo := decode(data, spare_for_cues))
         descriptor = appearance.describe(view, requests[0].box_in(photo.frame), self.cues)
-        return [Described(photo.width, photo.height, descriptor.tobytes(), copies.signature(view).tobytes())] * len(
-            requests
-        )
+        described = Described(photo.width, photo.height, descriptor.tobytes(), copies.signature(view).tobytes())
+        return [described] * len(requests)
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,10 @@ class Viewer(Analyser[RankRequest, Viewed]):
     def __call__(self, data: bytes, requests: Sequence[RankRequest]) -> list[Viewed]:
         model = siglip.load(self.files)
         view = View(decode(data, lambda width, height: min(width, height) / model.side))
-        return [Viewed(model.picture_vector(view.square(model.side)).astype("<f2").tobytes())] * len(requests)
+        vector = model.picture_vector(view.square(model.side))
+        return [Viewed(vector.astype("<f2").tobytes())] * len(requests)
 
 
 def describe_unranked(model: SaliencyModel, cues: tuple[str, ...], view: View, rows: list[Row]) -> np.ndarray:
+    """The descriptor of a photo for the bank, whose subject no ranking has found yet."""
     return appearance.describe(view, model.find(view).box, cues)

@@ -1,4 +1,7 @@
-"""The background bank of a run: the shipped one, a saved one, or one made from the user's photos."""
+"""The background bank of a run: the general photos against which each tag's junk is voted out.
+
+It is the shipped one, a saved one, or one made from the photos that --background names.
+"""
 
 from functools import partial
 
@@ -30,14 +33,14 @@ SAVED = "background.npz"
 
 
 def saved_bank(settings: ClusterSettings, storage: Storage) -> ModelFile | None:
-    """None where the background is a source of photos."""
+    """The shipped bank, or the user's saved one. None where --background names photos, from which one must be made."""
     if settings.background and not settings.background.endswith(".npz"):
         return None
     return bank.load_file(settings.cues, settings.background, storage.read_given(settings.background))
 
 
 def background_bank(settings: ClusterSettings, around: Surroundings) -> ModelFile:
-    """A bank made from photos is saved in the output, and made again only when they change."""
+    """The bank of the photos that --background names. It is saved in the output, and made again if they change."""
     storage, cues = around.storage, CUE_SETS[settings.cues]
     model, photos = saliency_file(settings, storage), _some_photos(settings.background, around)
     listed = photos.select(["image_id", "version"]).to_pydict()
@@ -61,14 +64,16 @@ def background_bank(settings: ClusterSettings, around: Surroundings) -> ModelFil
 
 
 def _some_photos(location: str, around: Surroundings) -> pa.Table:
-    """Those whose ids hash lowest, so that most stay the same as the source grows."""
+    """As many as a bank may hold: those whose ids hash lowest, so that most stay the same as the source grows."""
     given = open_photos(location, SourceSettings(), around.storage)
     with Workers(around.workers.session, given.is_small) as workers:
         loaded = given.load(workers, None)
         assert isinstance(loaded.rows, Rows)
-        highest = HASHES * 2 * bank.MOST_PHOTOS / max(loaded.rows.count, 1)  # which passes twice as many as are wanted
+        # The workers pass on about twice as many as are wanted, and the driver makes the exact cut.
+        highest = HASHES * 2 * bank.MOST_PHOTOS / max(loaded.rows.count, 1)
         low = workers.each(
             lambda rows: [Parcel("low", rows.filter(text_hashes(rows["image_id"]) < highest))], loaded.rows
         )
         photos = one_row_each(low.rows["low"].collect(loaded.schema))
-    return photos.take(np.sort(np.argsort(text_hashes(photos["image_id"]), kind="stable")[: bank.MOST_PHOTOS]))
+    lowest_first = np.argsort(text_hashes(photos["image_id"]), kind="stable")
+    return photos.take(np.sort(lowest_first[: bank.MOST_PHOTOS]))

@@ -1,4 +1,7 @@
-"""Copies of a banned photo in tags other than its own, which that tag's task cannot see."""
+"""Copies of a banned photo in tags other than its own, which that tag's task cannot see.
+
+Each copy that is found gives a tie: a row that names the ban and the copy's picture, so that the ban covers it too.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -30,16 +33,14 @@ def copies_of_new_bans(workers: Workers, entries: Rows) -> Rows:
 
 def _newly_banned(entries: pa.Table) -> Made:
     was_banned = pc.coalesce(pc.field("before", "left_out"), "") == Status.BANNED.value
-    has_key = pc.utf8_length(pc.field("ban")) > 0
-    yield Parcel(
-        "banned", entries.filter(has_key & ~was_banned & pc.field("signature").is_valid()).select(_BANNED.names)
-    )
+    has_key = pc.utf8_length(pc.field("ban")) > 0  # a ban that only the ranking was given has none to tie
+    banned = entries.filter(has_key & ~was_banned & pc.field("signature").is_valid())
+    yield Parcel("banned", banned.select(_BANNED.names))
 
 
 def _ties_to_copies(bans: pa.Table, entries: pa.Table) -> Made:
     others = entries.filter(pc.field("ban").is_null() & pc.field("signature").is_valid() & pc.field(PICTURE).is_valid())
-    found = search_for_copies(bans["signature"].to_pylist(), others["signature"].to_pylist())
-    places = (pa.array(list(side), pa.int64()) for side in (found.values(), found))
-    yield Parcel(
-        "ties", pa.table([column.take(at) for column, at in zip((bans["ban"], others[PICTURE]), places)], schema=TIES)
-    )
+    ban_of_copy = search_for_copies(bans["signature"].to_pylist(), others["signature"].to_pylist())
+    keys = bans["ban"].take(pa.array(list(ban_of_copy.values()), pa.int64()))
+    pictures = others[PICTURE].take(pa.array(list(ban_of_copy.keys()), pa.int64()))
+    yield Parcel("ties", pa.table([keys, pictures], schema=TIES))

@@ -1,4 +1,8 @@
-"""The iconic manifest: its columns, which rows are shortlisted, and their way to their tags' tasks."""
+"""The iconic manifest: its columns, which rows are shortlisted, and their way to their tags' tasks.
+
+A row goes to its tag's task as an entry, and the task sends back a verdict. With --judge-all, the rows past the
+shortlist go too, cut by rank into stretches (see `past_shortlist`).
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -49,8 +53,8 @@ ICONIC = ManifestColumns(
     choice=ChoiceColumns(is_chosen="is_iconic", order="cluster"),
     when_banned={"left_out": Status.BANNED.value, "is_iconic": False, "cluster": None, "tag_recipe": None},
 )
-# What a tag's task gets of each photo. A row with no id says that the tag has such a stretch or, if it names none,
-# that the tag had a pick in the last run.
+# What a tag's task gets of each photo. Two kinds of row have no id, and speak of the tag as a whole: one with a
+# `stretch` says that the tag has that stretch, and one without says that it had a pick in the last run.
 ENTRY = pa.schema(
     [
         *((name, pa.string()) for name in ("image_id", "tag", "uri", PICTURE, "status", "ban")),
@@ -61,11 +65,12 @@ ENTRY = pa.schema(
         ("pixels", pa.int64()),
         ("owner", pa.string()),
         ("boost", pa.float64()),
-        ("stretch", pa.int32()),  # of the photos past the shortlist
+        ("stretch", pa.int32()),  # null on the shortlist
         *((name, pa.bool_()) for name in ("eligible", "pinned")),
-        ("before", pa.struct(VERDICT)),
+        ("before", pa.struct(VERDICT)),  # in the last run
     ]
 )
+# A tag's shortlist and its verdicts, packed for the task that judges one stretch.
 PANEL = pa.schema([("tag", pa.string()), ("stretch", pa.int32()), ("jurors", pa.binary())])
 STRETCH = 10_000  # photos: as many as the longest shortlist, and so no more for a task to hold
 BANNED_EARLIER = ""  # in place of a ban's key, where only the ranking stage was given the ban
@@ -85,24 +90,22 @@ class ClusterStage(Stage):
         is_needed = _is_shortlisted(rows, marks, self.settings)
         is_needed |= self.settings.judge_all & mask(rows["rank"].is_valid())
         box = {name: rows[name] for name in "xywh"}
-        as_text = pc.binary_join_element_wise("", *(side.cast(pa.string()) for side in box.values()), ":")
-        return Needs(box, only_where(is_needed, as_text.fill_null(":")))
+        # A photo is described again if its subject's box moves. As text, that is ":x:y:w:h", or ":" for no box.
+        box_as_text = pc.binary_join_element_wise("", *(side.cast(pa.string()) for side in box.values()), ":")
+        return Needs(box, only_where(is_needed, box_as_text.fill_null(":")))
 
     def expected_size(self, given: Mapping[str, int]) -> Size:
-        most_shortlisted = (
-            given["tags"] * self.settings.shortlist
-            if "tags" in given and not self.settings.judge_all
-            else given["rows"]
-        )
-        described = min(given["rows"], most_shortlisted + given.get("banned", 0))
+        described = given["rows"]
+        if "tags" in given and not self.settings.judge_all:
+            described = min(described, given["tags"] * self.settings.shortlist + given.get("banned", 0))
         return Size(given["rows"], given["rows"] * ROW_BYTES + described * self.described_bytes)
 
     def finish(self, rows: pa.Table, marks: Marks) -> pa.Table:
         """Say why each row that got no verdict was left out."""
         reasons = pc.coalesce(
-            _where(mask(_bans(rows, marks).is_valid()), Status.BANNED.value),
+            _text_where(mask(_bans(rows, marks).is_valid()), Status.BANNED.value),
             only_where(mask(rows["probability"].is_null()), rows["status"]),
-            _where(mask(rows["tag"].is_null()), "no_tag"),
+            _text_where(mask(rows["tag"].is_null()), "no_tag"),
             "off_shortlist",
         )
         left_out = pc.if_else(rows["is_iconic"].is_valid(), rows["left_out"], reasons)
@@ -117,7 +120,7 @@ class ClusterStage(Stage):
 
 
 def _is_shortlisted(rows: pa.Table, marks: Marks, settings: ClusterSettings) -> np.ndarray:
-    """Banned photos count too, so that their copies can be told."""
+    """(rows,): each tag's first photos and its pins, and also its banned photos, so that their copies can be told."""
     # The papers take a tag's top photos, and a ranking by an older release has no other order.
     order = DRAW if settings.cues == "learned" and DRAW in rows.schema.names else "rank"
     is_pinned = marks.pinned & mask(rows["rank"].is_valid())
@@ -125,16 +128,20 @@ def _is_shortlisted(rows: pa.Table, marks: Marks, settings: ClusterSettings) -> 
     return mask(pc.less_equal(rows[order], settings.shortlist)) | is_pinned | is_banned
 
 
-def _where(condition: np.ndarray, text: str) -> Column:
+def _text_where(condition: np.ndarray, text: str) -> Column:
     return only_where(condition, pa.repeat(text, len(condition)))
 
 
 def _bans(rows: pa.Table, marks: Marks) -> Column:
-    return pc.coalesce(marks.ban, marks.tag_ban, _where(same(rows["status"], Status.BANNED.value), BANNED_EARLIER))
+    """The key of the ban on each row, or null."""
+    banned_earlier = _text_where(same(rows["status"], Status.BANNED.value), BANNED_EARLIER)
+    return pc.coalesce(marks.ban, marks.tag_ban, banned_earlier)
 
 
 @dataclass(frozen=True)
 class Picking(Comparison):
+    """Compares the photos of each tag with each other."""
+
     settings: ClusterSettings
     steps: Callable[[Rows, Surroundings], Compared]  # for the driver alone
     verdicts = pa.schema([("image_id", pa.string()), ("tag", pa.string()), *ICONIC.derived])
@@ -143,34 +150,39 @@ class Picking(Comparison):
         return {"settings": self.settings}  # the steps would bring the numerics to every worker
 
     def entries(self, rows: pa.Table, marks: Marks, previous: pa.Table) -> pa.Table:
-        previous, is_described = _respelled(previous, rows), mask(rows["recipe"].is_valid())
-        sides = (
-            column_or_nulls(rows, OUTCOME.field(name)).cast(pa.int64()) for name in ("photo_width", "photo_height")
-        )
+        """An entry for each described photo, and then the two kinds of row that have no id: see `ENTRY`."""
+        previous = _respelled(previous, rows)
+        photos = self._photo_entries(rows, marks, previous)
+        last_picks = previous.filter(mask(previous["is_iconic"]))
+        tags_with_a_pick = pa.table({"tag": last_picks["tag"], "before": _as_struct(conform(last_picks, VERDICT))})
+        stretches = photos.select(["tag", "stretch"]).drop_null().group_by(["tag", "stretch"]).aggregate([])
+        return stacked([photos, tags_with_a_pick, stretches], ENTRY)
+
+    def _photo_entries(self, rows: pa.Table, marks: Marks, previous: pa.Table) -> pa.Table:
+        width = column_or_nulls(rows, OUTCOME.field("photo_width")).cast(pa.int64())
+        height = column_or_nulls(rows, OUTCOME.field("photo_height")).cast(pa.int64())
         known = {
             "ban": _bans(rows, marks),
             "pinned": marks.pinned,
-            "pixels": pc.multiply(*sides),
+            "pixels": pc.multiply(width, height),
             "owner": _as_text(rows, self.settings.owner_column),
             "boost": _boosts(rows, self.settings.boost_column),
             "stretch": only_where(~_is_shortlisted(rows, marks, self.settings), pc.divide(rows["rank"], STRETCH)),
-            "before": pa.nulls(len(rows), pa.struct(VERDICT)),
+            "before": pa.nulls(len(rows), pa.struct(VERDICT)),  # so that a carried column of this name is not read
         }
+        is_described = mask(rows["recipe"].is_valid())
         described = self.recall(conform(with_columns(rows, known), ENTRY).filter(is_described), previous)
-        before = _as_struct(conform(previous, VERDICT).take(positions(described, previous, ICONIC.keys)))
-        last_picks = previous.filter(mask(previous["is_iconic"]))
-        parts = (
-            with_columns(described, {"before": before}),
-            pa.table({"tag": last_picks["tag"], "before": _as_struct(conform(last_picks, VERDICT))}),
-            described.select(["tag", "stretch"]).drop_null().group_by(["tag", "stretch"]).aggregate([]),
-        )
-        return stacked(parts, ENTRY)
+        last_verdicts = conform(previous, VERDICT).take(positions(described, previous, ICONIC.keys))
+        return with_columns(described, {"before": _as_struct(last_verdicts)})
 
     def compare(self, entries: Rows, around: Surroundings) -> Compared:
         return self.steps(entries, around)
 
     def recall(self, rows: pa.Table, previous: pa.Table) -> pa.Table:
-        """A picture keeps its vector in all its tags, and off the shortlist too, so that no pass is made twice."""
+        """Give each row the image-text model's vector of its picture, if that is known.
+
+        A picture keeps its vector in all its tags, and off the shortlist too, so that no pass is made twice.
+        """
         known = stacked([rows, previous], pa.schema([OUTCOME.field(PICTURE), MEANING_VECTOR])).drop_null()
         vectors = known[MEANING_VECTOR.name].take(pc.index_in(rows[PICTURE], known[PICTURE]))
         return with_columns(rows, {MEANING_VECTOR.name: vectors})
@@ -185,7 +197,7 @@ def _as_text(rows: pa.Table, column: str) -> Column:
 
 
 def _boosts(rows: pa.Table, column: str) -> Column:
-    """A text table's cells come as text."""
+    """The column as numbers. It is read as text first, since that is how a CSV file's cells come."""
     try:
         return pc.utf8_trim_whitespace(_as_text(rows, column)).cast(pa.float64())
     except pa.ArrowInvalid as error:

@@ -10,7 +10,7 @@ from iconic.ranking.saliency import SaliencyModel
 from iconic.settings import RankSettings
 from iconic.stages.clustered_rows import ICONIC
 from iconic.stages.rank import saliency_file
-from imagebatch.arrow import among, narrowed
+from imagebatch.arrow import Column, among, narrowed
 from imagebatch.cells import texts
 from imagebatch.engine.inputs import SMALL_ROWS, read_all
 from imagebatch.engine.job import Job
@@ -19,7 +19,7 @@ from imagebatch.engine.session import plain_errors
 from imagebatch.engine.workers import Workers
 from imagebatch.errors import BadInput
 from imagebatch.outputs.parts import StoredTable
-from imagebatch.outputs.runs import find_runs
+from imagebatch.outputs.runs import Run, find_runs
 from imagebatch.storage.urls import absolute
 from imagebatch.words import spelling
 
@@ -39,16 +39,7 @@ def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
     if run is None:
         raise BadInput(f"{picks} is not the output of the cluster stage")
     labels = _pick_labels(job)
-    truth = labels.to_pandas().explode("tags").rename(columns={"tags": "tag"}).dropna(subset="truth")
-    truth["tag"] = truth["tag"].map(spelling, na_action="ignore")
-    manifest, image_ids = StoredTable.at(job.storage, run.manifest), labels["image_id"]
-    schema = narrowed(manifest.schema, ("image_id", "tag", "cluster", "is_iconic", "copy_of"))
-    with Workers(job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers, plain_errors():
-        labelled = read_all(
-            workers, manifest, lambda rows: rows.filter(among(rows["image_id"], image_ids)), schema.names
-        )
-        verdicts = labelled.collect(schema).to_pandas()
-    rows = truth.assign(truth=truth["truth"].astype(str).str.lower()).merge(verdicts, on=["image_id", "tag"])
+    rows = _truth_by_tag(labels).merge(_verdicts_on(labels["image_id"], run, job), on=["image_id", "tag"])
     if rows.empty:
         raise BadInput(f"no id and tag of {job.input} is in {run.manifest}")
     rows = rows.drop_duplicates(["image_id", "tag"])
@@ -58,6 +49,24 @@ def evaluate_picks(job: Job, picks: str) -> dict[str, pd.DataFrame]:
     if "true_original" in rows:
         tables["copies"] = pd.DataFrame({name: evaluation.copy_figures(group) for name, group in groups}).T
     return tables
+
+
+def _truth_by_tag(labels: pa.Table) -> pd.DataFrame:
+    """A row for each labelled photo and tag, with the tag spelled as in a manifest."""
+    truth = labels.to_pandas().explode("tags").rename(columns={"tags": "tag"}).dropna(subset="truth")
+    truth["tag"] = truth["tag"].map(spelling, na_action="ignore")
+    return truth.assign(truth=truth["truth"].astype(str).str.lower())
+
+
+def _verdicts_on(image_ids: Column, run: Run, job: Job) -> pd.DataFrame:
+    """The run's rows for some photos. The workers find them, since the whole manifest may not fit on the driver."""
+    manifest = StoredTable.at(job.storage, run.manifest)
+    schema = narrowed(manifest.schema, ("image_id", "tag", "cluster", "is_iconic", "copy_of"))
+    with Workers(job.session, run.record["counts"]["rows"] <= SMALL_ROWS) as workers, plain_errors():
+        labelled = read_all(
+            workers, manifest, lambda rows: rows.filter(among(rows["image_id"], image_ids)), schema.names
+        )
+        return labelled.collect(schema).to_pandas()
 
 
 def _pick_labels(job: Job) -> pa.Table:

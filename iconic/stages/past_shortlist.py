@@ -1,7 +1,10 @@
-"""With --judge-all, the rest of a tag is judged in stretches, each by a task that gets the shortlist as a panel."""
+"""With --judge-all, verdicts for the photos past each tag's shortlist.
+
+They are cut by rank into stretches, so that a huge tag is many tasks' work. Each task gets a copy of the tag's
+panel: the shortlist's distinct photos, called jurors, with their verdicts. `iconic.picking.onlookers` does the rest.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -26,6 +29,7 @@ class Juror(msgspec.Struct):
 
 
 def panels(tag: str, stretches: Sequence[int], entries: Sequence[Entry], verdicts: dict[str, Verdict]) -> Made:
+    """One tag's panel, once for each of its stretches. A tag with no juror has none."""
     judged = ((entry, verdicts.get(entry.image_id, Verdict())) for entry in entries)
     jurors = [
         Juror(entry.descriptor, entry.owner, verdict)
@@ -38,6 +42,7 @@ def panels(tag: str, stretches: Sequence[int], entries: Sequence[Entry], verdict
 
 
 def judge_stretches(bank: Bank, neighbours: int, onlookers: pa.Table, panel_rows: pa.Table) -> Made:
+    """One task's work: the verdicts on some stretches' entries."""
     panel_of = {(row["tag"], row["stretch"]): row["jurors"] for row in panel_rows.to_pylist()}
     for stretch in onlookers["stretch"].unique().to_pylist():
         for entries in each_tag(onlookers.filter(same(onlookers["stretch"], stretch))):
@@ -54,28 +59,40 @@ def judge_stretches(bank: Bank, neighbours: int, onlookers: pa.Table, panel_rows
 def _verdicts(
     entries: Sequence[Entry], jurors: Sequence[Juror], bank: Bank, neighbours: int
 ) -> Iterator[tuple[Entry, Verdict]]:
-    """A photo's last verdict stands while it and its shortlist are the same."""
-    of_tag = jurors[0].verdict
-    recipes = {entry.image_id: fingerprint(of_tag.tag_recipe, entry.looks, entry.owner) for entry in entries}
-    yield from ((entry, entry.before) for entry in entries if entry.before.tag_recipe == recipes[entry.image_id])
-    if not (entries := [entry for entry in entries if entry.before.tag_recipe != recipes[entry.image_id]]):
+    """A photo's last verdict stands while it and its shortlist are the same. The others are judged afresh."""
+    tag_recipe = jurors[0].verdict.tag_recipe
+    recipes = {entry.image_id: fingerprint(tag_recipe, entry.looks, entry.owner) for entry in entries}
+    changed = []
+    for entry in entries:
+        if entry.before.tag_recipe == recipes[entry.image_id]:
+            yield entry, entry.before
+        else:
+            changed.append(entry)
+    if not changed:
         return
 
-    verdicts = [juror.verdict for juror in jurors]
-    panel = Standing(
-        cluster=np.array([NO_CLUSTER if verdict.cluster is None else verdict.cluster for verdict in verdicts]),
-        support=np.array([verdict.support for verdict in verdicts]),
-        relevance=np.array([verdict.relevance for verdict in verdicts], float),
-    )
-    everyone: list[Juror | Entry] = [*jurors, *entries]
+    everyone: list[Juror | Entry] = [*jurors, *changed]
     descriptors = stacked_cells([photo.descriptor for photo in everyone], np.int8)
-    found = judge_onlookers(descriptors, owner_numbers([photo.owner for photo in everyone]), panel, bank, neighbours)
-    common = Verdict(judged_by=of_tag.judged_by, tag_junk_share=of_tag.tag_junk_share)
-    for entry, cluster, support, relevance in zip(entries, *(values.tolist() for values in found)):
-        verdict = replace(
-            common,
+    owners = owner_numbers([photo.owner for photo in everyone])
+    found = judge_onlookers(descriptors, owners, _standing_of(jurors), bank, neighbours)
+    of_tag = jurors[0].verdict  # for the columns that are the same throughout a tag
+    for entry, cluster, support, relevance in zip(changed, *(values.tolist() for values in found)):
+        verdict = Verdict(
+            cluster=None if cluster == NO_CLUSTER else cluster,
+            left_out=JUNK if cluster == NO_CLUSTER else None,
             support=support,
             relevance=None if np.isnan(relevance) else relevance,
+            judged_by=of_tag.judged_by,
+            tag_junk_share=of_tag.tag_junk_share,
             tag_recipe=recipes[entry.image_id],
         )
-        yield entry, replace(verdict, left_out=JUNK) if cluster == NO_CLUSTER else replace(verdict, cluster=cluster)
+        yield entry, verdict
+
+
+def _standing_of(jurors: Sequence[Juror]) -> Standing:
+    verdicts = [juror.verdict for juror in jurors]
+    return Standing(
+        cluster=np.array([NO_CLUSTER if verdict.cluster is None else verdict.cluster for verdict in verdicts]),
+        support=np.array([verdict.support for verdict in verdicts]),
+        relevance=np.array([verdict.relevance for verdict in verdicts], float),  # None becomes NaN
+    )

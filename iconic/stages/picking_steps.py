@@ -1,5 +1,9 @@
-"""The driver's part in picking. Tags that need the image-text model wait for a step of their own, so that a night
-with none neither fetches nor loads it."""
+"""The driver's part in picking: it deals the tags to tasks, in up to three steps.
+
+1. Every tag is judged that needs no pass of the image-text model. The others wait.
+2. The waiting tags are judged with the model. A night with none neither fetches nor loads it.
+3. With --judge-all, the photos past each shortlist, called onlookers, are judged.
+"""
 
 import math
 import pickle
@@ -13,7 +17,7 @@ import pyarrow as pa
 from iconic.stages.banned_copies import copies_of_new_bans
 from iconic.stages.clustered_rows import ENTRY, PANEL
 from iconic.stages.past_shortlist import judge_stretches
-from iconic.stages.tag_rows import TagClusterer
+from iconic.stages.tag_rows import TagClusterer, Tally
 from imagebatch.arrow import mask
 from imagebatch.engine.comparison import Compared, Surroundings
 from imagebatch.engine.guards import Loss
@@ -27,47 +31,64 @@ TASK_BYTES = 64 << 20  # of entries; one tag at the longest shortlist is about a
 ENTRIES_WORTH_A_TASK = 500
 TASKS_A_CORE = 4  # because tags differ in cost
 CHECKED_TAGS_A_TASK = 12  # about a minute of passes, which is also the most that a lost task costs
+NO_GROUP = -1  # a row that is routed here goes to no task
 
 
 @dataclass(frozen=True)
 class PickingSteps:
     clusterer: TagClusterer
-    described_bytes: int
+    described_bytes: int  # of one photo's descriptor and signature
     around: Surroundings
 
     def compare(self, entries: Rows) -> Compared:
+        """The first step alone. The costly ones wait until it finds no new copy of a banned photo."""
         first = self._cluster(self.clusterer, entries, self._groups(entries))
         ties = first.rows["ties"] + copies_of_new_bans(self.around.workers, entries)
         return Compared(Rows(), ties=ties.collect(TIES), rest=partial(self._rest, entries, first))
 
     def _rest(self, entries: Rows, first: Done) -> Compared:
-        counts: Counter[str] = sum(first.notes, Counter())
-        waiting, was_used = counts.pop("tags_waiting", 0), bool(counts.pop("picks_by_meaning_before", 0))
+        tally = Tally.total(first.notes)
         verdicts, panels = first.rows["verdicts"], first.rows["panels"]
-        if waiting and self.clusterer.meaning:
-            meaning = self.clusterer.meaning.with_model(self.around, was_used)
+        tags_without_model = 0
+        if tally.waiting and self.clusterer.meaning:
+            meaning = self.clusterer.meaning.with_model(self.around, was_used=tally.picks_by_meaning_before > 0)
             groups = self._groups(first.rows["waiting"])
             if meaning:
-                at_once = min(waiting, TASKS_A_CORE * self.around.workers.cores(reads_photos=True))
-                groups = max(groups, at_once, min(math.ceil(waiting / CHECKED_TAGS_A_TASK), MOST_TASKS))
+                groups = max(groups, self._groups_for_passes(tally.waiting))
+            else:
+                tags_without_model = tally.waiting
             second = self._cluster(replace(self.clusterer, meaning=meaning), first.rows["waiting"], groups)
-            verdicts, panels = verdicts + second.rows["verdicts"], panels + second.rows["panels"]
-            counts = sum(second.notes, counts + Counter(tags_without_model=0 if meaning else waiting))
-            del counts["picks_by_meaning_before"]
+            verdicts += second.rows["verdicts"]
+            panels += second.rows["panels"]
+            tally = Tally.total([tally, *second.notes])
         if panels.count:
             verdicts += self._past_shortlist(entries, panels)
-        lost = Loss("tags with a pick would have none", counts.pop("tags_lost", 0), counts.pop("tags_before", 0))
-        return Compared(verdicts, counts, [lost])
+
+        counts = Counter(
+            tags_clustered=tally.clustered, meaning_passes=tally.meaning_passes, tags_without_model=tags_without_model
+        )
+        lost = Loss("tags with a pick would have none", tally.lost_their_picks, tally.had_a_pick)
+        return Compared(verdicts, +counts, [lost])  # the plus drops counts of zero
 
     def _groups(self, entries: Rows) -> int:
+        """How many tasks to make: enough that each one's entries fit in memory, and that the cores are busy."""
         cores = self.around.workers.cores()
         by_size = math.ceil(entries.count * self.described_bytes / TASK_BYTES)
-        return max(by_size, min(cores if cores == 1 else TASKS_A_CORE * cores, entries.count // ENTRIES_WORTH_A_TASK))
+        by_cores = 1 if cores == 1 else TASKS_A_CORE * cores
+        return max(by_size, min(by_cores, entries.count // ENTRIES_WORTH_A_TASK))
+
+    def _groups_for_passes(self, tags: int) -> int:
+        """The same for tags that the model checks, where even one tag is worth a task."""
+        by_cores = min(tags, TASKS_A_CORE * self.around.workers.cores(reads_photos=True))
+        by_time = min(math.ceil(tags / CHECKED_TAGS_A_TASK), MOST_TASKS)
+        return max(by_cores, by_time)
 
     def _cluster(self, clusterer: TagClusterer, entries: Rows, groups: int) -> Done:
-        task, has_model = partial(_cluster_tags, pickle.dumps(clusterer)), clusterer.has_model
         return self.around.workers.run(
-            task, groups, has_model, entries=Routed(entries, partial(_by_tag, groups), ENTRY)
+            partial(_cluster_tags, pickle.dumps(clusterer)),
+            groups,
+            reads_photos=clusterer.has_model,
+            entries=Routed(entries, partial(_by_tag, groups), ENTRY),
         )
 
     def _past_shortlist(self, entries: Rows, panels: Rows) -> Rows:
@@ -86,7 +107,7 @@ def _is_onlooker(entries: pa.Table) -> np.ndarray:
 
 
 def _by_tag(groups: int, entries: pa.Table) -> np.ndarray:
-    return np.where(_is_onlooker(entries), -1, by_hash("tag", groups, entries))
+    return np.where(_is_onlooker(entries), NO_GROUP, by_hash("tag", groups, entries))
 
 
 def _by_stretch(groups: int, rows: pa.Table) -> np.ndarray:
@@ -95,7 +116,7 @@ def _by_stretch(groups: int, rows: pa.Table) -> np.ndarray:
 
 
 def _onlookers_by_stretch(groups: int, entries: pa.Table) -> np.ndarray:
-    return np.where(_is_onlooker(entries), _by_stretch(groups, entries), -1)
+    return np.where(_is_onlooker(entries), _by_stretch(groups, entries), NO_GROUP)
 
 
 def _cluster_tags(clusterer: bytes, group: int, entries: Read) -> Made:

@@ -1,4 +1,8 @@
-"""The ranked manifest: its columns, and each photo's place in its tags."""
+"""The ranked manifest: its columns, and each photo's place in its tags.
+
+A photo has two places in each tag, both from 1. `rank` goes by how clear its subject is. `draw` is the order of a
+weighted lottery, and the first photos drawn are the shortlist that the next stage clusters.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -30,7 +34,7 @@ RANKED = ManifestColumns(
     derived=pa.schema([("tag", pa.string()), ("rank", pa.int32()), (DRAW, pa.int32())]),
     watched=("version", "status", "probability"),
 )
-ROW_BYTES = 400
+ROW_BYTES = 400  # what a row is expected to take in memory
 HASHES = 1 << 32  # how many values `text_hashes` has
 ROWS_A_RANGE = 500_000  # which sort in about a second
 SAMPLES_A_RANGE = 100  # the ranges' sizes then vary by about a tenth
@@ -45,7 +49,7 @@ class RankStage(Stage):
         counts = pc.list_value_length(tags).fill_null(0).to_numpy()
         photo_of_row = np.repeat(np.arange(len(given)), np.maximum(counts, 1))
         is_tagged = counts[photo_of_row] > 0
-        tag_of_row = pa.array(is_tagged.cumsum() - 1, mask=~is_tagged)
+        tag_of_row = pa.array(is_tagged.cumsum() - 1, mask=~is_tagged)  # places among all the photos' tags
         return with_columns(given.take(photo_of_row), {"tag": tags.flatten().take(tag_of_row)})
 
     def needs(self, rows: pa.Table, marks: Marks) -> Needs:
@@ -65,7 +69,7 @@ def _one_spelling_each(lists: pa.Array) -> pa.Array:
 
 
 class _Range(NamedTuple):
-    """One stretch of all the rows in an order."""
+    """What the driver is told of one range, which is one task's share of the sorted rows."""
 
     number: int
     first_tag: str
@@ -86,8 +90,9 @@ class Ranking(Comparison):
 
 
 def _tickets(rows: pa.Table) -> np.ndarray:
-    """A tag's highest are a weighted sample of it (Efraimidis and Spirakis 2006), which changes little as it grows.
+    """Each row's lottery ticket, from 0 to 1. It comes from a hash of the id, so it is the same every night.
 
+    A tag's highest are a weighted sample of it (Efraimidis and Spirakis 2006), which changes little as it grows.
     A clear subject doubles a photo's chance, and no more: in a tag of landscapes, it is the junk that has one.
     """
     luck = text_hashes(rows["image_id"]) / HASHES
@@ -98,7 +103,8 @@ def _tickets(rows: pa.Table) -> np.ndarray:
 class _Numbering:
     """Gives each row its place in its tag, from 1.
 
-    All rows are sorted together, in ranges of one size, so a huge tag is many tasks' work and not one's.
+    All rows are sorted together, in ranges of one size, so a huge tag is many tasks' work and not one's. Each task
+    numbers its range from 1. A tag that began in an earlier range then has the rows in those ranges added on.
     """
 
     column: str
@@ -109,11 +115,16 @@ class _Numbering:
         return [("tag", "ascending"), (self.by, "descending"), ("image_id", "ascending")]
 
     def of(self, entries: Rows, workers: Workers) -> Rows:
-        ranges = max(math.ceil(entries.count / ROWS_A_RANGE), min(workers.cores(), entries.count // ROWS_WORTH_A_TASK))
-        feed = Routed(entries, partial(self._range_of, self._bounds(workers, entries, ranges)), ENTRY)
-        done = workers.run(self._within_range, ranges, entries=feed)
-        numbered, before = done.rows["numbered"], _places_before(done.notes, ranges)
-        return workers.each(partial(self._continued, before), numbered).rows["numbered"] if before.any() else numbered
+        ranges_by_size = math.ceil(entries.count / ROWS_A_RANGE)
+        ranges_by_cores = min(workers.cores(), entries.count // ROWS_WORTH_A_TASK)
+        ranges = max(ranges_by_size, ranges_by_cores)
+        bounds = self._bounds(workers, entries, ranges)
+        done = workers.run(self._within_range, ranges, entries=Routed(entries, partial(self._range_of, bounds), ENTRY))
+
+        places_before = _places_before(done.notes, ranges)
+        if not places_before.any():
+            return done.rows["numbered"]
+        return workers.each(partial(self._continued, places_before), done.rows["numbered"]).rows["numbered"]
 
     def _bounds(self, workers: Workers, entries: Rows, ranges: int) -> pa.Table:
         """The last row of each range but the last, from a sample."""
@@ -131,8 +142,9 @@ class _Numbering:
         if not len(bounds):
             return np.zeros(len(rows), np.int64)
         order = pc.sort_indices(pa.concat_tables([conform(rows, ENTRY), bounds]), self.order).to_numpy()
+        is_bound = order >= len(rows)
         bounds_before = np.empty(len(order), np.int64)
-        bounds_before[order] = (order >= len(rows)).cumsum()
+        bounds_before[order] = is_bound.cumsum()
         return bounds_before[: len(rows)]
 
     def _within_range(self, number: int, entries: Read) -> Made:
@@ -140,8 +152,9 @@ class _Numbering:
             return
         is_tags_first = run_starts(rows["tag"])
         nth_tag = is_tags_first.cumsum() - 1
-        places = np.arange(len(rows)) - np.flatnonzero(is_tags_first)[nth_tag] + 1
-        # Only the first tag can have begun in an earlier range.
+        start_of_tag = np.flatnonzero(is_tags_first)[nth_tag]
+        places = np.arange(len(rows)) - start_of_tag + 1
+        # Only the first tag can have begun in an earlier range, so only its rows are marked with this range's number.
         continues = pa.array(np.full(len(rows), number), mask=nth_tag > 0)
         yield Parcel("numbered", with_columns(rows, {self.column: places, "continues": continues}))
         yield Note(_Range(number, rows["tag"][0].as_py(), rows["tag"][-1].as_py(), int(places[-1])))
@@ -155,8 +168,10 @@ def _places_before(filled: Sequence[_Range], ranges: int) -> np.ndarray:
     """For each range, how many rows of its first tag lie in earlier ones."""
     before = np.zeros(ranges, np.int64)
     open_tag, so_far = None, 0
-    for stretch in sorted(filled):
-        before[stretch.number] = so_far if stretch.first_tag == open_tag else 0
-        so_far = stretch.last_place + (before[stretch.number] if stretch.first_tag == stretch.last_tag else 0)
-        open_tag = stretch.last_tag
+    for this in sorted(filled):
+        if this.first_tag == open_tag:
+            before[this.number] = so_far
+        # The range's last tag is left open, and its count goes on from earlier ranges if it fills this one.
+        open_tag = this.last_tag
+        so_far = this.last_place + (before[this.number] if this.first_tag == this.last_tag else 0)
     return before

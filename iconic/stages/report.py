@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from imagebatch.hashing import fingerprint
 from imagebatch.report.survey import Display, count, first, first_of_each
 
-TAGS = 12
+TAGS = 12  # on a page
 ROW = 10  # photos in a row of the page
-PREVIEW_SIDE = 160
+PREVIEW_SIDE = 160  # pixels
 
 
 def _sampled_tags(table: pa.Table) -> list[pa.Table]:
@@ -22,6 +22,7 @@ def _sampled_tags(table: pa.Table) -> list[pa.Table]:
 
 
 def _ranked_sample(table: pa.Table) -> pa.Table:
+    """The best and the worst photos of a few tags."""
     parts = [table[:0]]
     for rows in _sampled_tags(table.filter(pc.field("rank").is_valid())):
         parts += [rows] if len(rows) <= 2 * ROW else [first(rows, ROW, "rank"), first(rows, ROW, "-rank")]
@@ -29,16 +30,18 @@ def _ranked_sample(table: pa.Table) -> pa.Table:
 
 
 def _picks_sample(table: pa.Table) -> pa.Table:
+    """Of a few tags: each pick and the photos most like it, the junk that came nearest to passing, and some copies."""
     parts = [table[:0]]
     for rows in _sampled_tags(table.filter(pc.field("support").is_valid())):
         originals = rows.filter(pc.field("copy_of").is_null())
-        parts.append(
-            first_of_each(
-                originals.filter(pc.field("similarity").is_valid()), "cluster", ROW, "-is_iconic", "-similarity"
-            )
-        )
-        parts.append(first(originals.filter(pc.field("left_out") == "junk"), ROW, "-support"))
-        parts.append(first(rows.filter(pc.field("copy_of").is_valid()), ROW, "copy_of"))
+        clustered = originals.filter(pc.field("similarity").is_valid())
+        junk = originals.filter(pc.field("left_out") == "junk")
+        copies = rows.filter(pc.field("copy_of").is_valid())
+        parts += [
+            first_of_each(clustered, "cluster", ROW, "-is_iconic", "-similarity"),
+            first(junk, ROW, "-support"),
+            first(copies, ROW, "copy_of"),
+        ]
     return pa.concat_tables(parts)
 
 

@@ -14,10 +14,13 @@ from imagebatch.arrow import run_starts
 from imagebatch.hashing import digest
 
 JUNK = "junk"
+ROWS_AT_ONCE = 256  # made into Python objects, so that a task does not hold all of its tags twice
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What is decided of one photo in one tag: the manifest's columns of these names."""
+
     is_iconic: bool | None = False
     cluster: int | None = None
     left_out: str | None = None
@@ -28,11 +31,13 @@ class Verdict:
     relevance: float | None = None
     judged_by: str | None = None
     tag_junk_share: float | None = None
-    tag_recipe: str | None = None
+    tag_recipe: str | None = None  # a fingerprint of all that the verdict depends on
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One photo in one tag: a row of `clustered_rows.ENTRY`."""
+
     image_id: str
     tag: str
     uri: str | None
@@ -53,6 +58,7 @@ class Entry:
 
     @property
     def looks(self) -> str:
+        """A fingerprint of its description."""
         return digest((self.descriptor or b"") + (self.signature or b""))
 
     def is_described_for(self, bank: Bank) -> bool:
@@ -62,19 +68,21 @@ class Entry:
 
 
 def each_tag(table: pa.Table) -> Iterator[list[Entry]]:
+    """The entries of one tag at a time, sorted by id."""
     table = table.sort_by([("tag", "ascending"), ("image_id", "ascending")])
     bounds = [*np.flatnonzero(run_starts(table["tag"])).tolist(), len(table)]
-    rows = (row for batch in table.to_batches(256) for row in batch.to_pylist())
+    rows = (row for batch in table.to_batches(ROWS_AT_ONCE) for row in batch.to_pylist())
     for start, end in pairwise(bounds):
         yield msgspec.convert(list(islice(rows, end - start)), list[Entry])
 
 
 def stacked_cells(cells: Sequence[bytes | None], kind: type) -> np.ndarray:
+    """(cells, length) values of the NumPy type `kind`, from cells of bytes that are all of one length."""
     return np.frombuffer(bytearray().join(cell or b"" for cell in cells), kind).reshape(len(cells), -1)
 
 
 def owner_numbers(owners: Sequence[str | None]) -> np.ndarray | None:
-    """A photo with no owner has one of its own."""
+    """(photos,): a number for each owner, and one of its own for a photo that has none. None if no photo has one."""
     if not any(owners):
         return None
     numbers: dict[str | int, int] = {}

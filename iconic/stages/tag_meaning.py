@@ -29,8 +29,10 @@ CAPTIONS_KEPT = 256  # so that judging a tag twice repeats no pass of the text
 
 @dataclass(frozen=True)
 class Meaning:
-    setting: str
-    identity: str
+    """The check as it travels from the driver to the tasks."""
+
+    setting: str  # of --meaning
+    identity: str  # what stands for the model in a recipe
     phrases: Phrases
     files: tuple[SharedFile, ...] = ()  # none until a tag proves to need the model
     photo_timeout: float = 0
@@ -43,7 +45,10 @@ class Meaning:
         return cls(settings.meaning, hub.identity(settings.meaning), read_phrases(settings.phrases, storage))
 
     def with_model(self, around: Surroundings, was_used: bool) -> "Meaning | None":
-        """On the driver. None where the model cannot be had, and the last run did without it too."""
+        """On the driver: get the model's files, and share them with the workers.
+
+        Where they cannot be had, that is a fault if the last run's picks rest on the model (`was_used`), and else None.
+        """
         try:
             files = hub.obtain(self.setting)
         except StorageFault as fault:
@@ -78,6 +83,8 @@ class Examiner:
         return bytes.fromhex(fingerprint(DECODING, self._model.fingerprint))
 
     def oracle(self, entries: Sequence[Entry], captions: Sequence[str]) -> Oracle:
+        """The model's answers on one tag's photos. A photo's answer is for whichever caption fits it best."""
+
         def answer(stored: bytes) -> Answer:
             vector = np.frombuffer(stored, "<f2", offset=len(self._stamp)).astype(np.float32)
             cosine = max(float(vector @ _caption_vector(self._model, caption)) for caption in captions)
@@ -88,10 +95,14 @@ class Examiner:
             return answer(stored) if stored else None
 
         earlier = ((photo, entry.meaning_vector or b"") for photo, entry in enumerate(entries))
-        return Oracle({photo: answer(stored) for photo, stored in earlier if stored.startswith(self._stamp)}, ask)
+        known = {photo: answer(stored) for photo, stored in earlier if stored.startswith(self._stamp)}
+        return Oracle(known, ask)
 
     def _viewed(self, entry: Entry) -> bytes | None:
-        """One pass, in the sandbox, over the very bytes that were ranked."""
+        """The photo's vector as it is stored, from one pass in the sandbox.
+
+        None if it cannot be read, or is no longer the picture that was ranked.
+        """
         (photo,) = fetch(self.storage, [Fetch(entry.uri, None, None)])
         if not isinstance(photo.found, Original) or photo.picture != entry.picture_hash:
             if getattr(photo.found, "status", Status.CHANGED) in RETRIED:

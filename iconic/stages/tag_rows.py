@@ -1,10 +1,11 @@
 """From the entries of some tags to their verdicts: which are copies, which are junk, and which are the picks."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,8 @@ import pyarrow.compute as pc
 
 from iconic.picking.bank import Bank
 from iconic.picking.copies import copy_groups
-from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.picking.picks import NO_CLUSTER, Clusters, choose_picks
+from iconic.picking.shortlist import Shortlist
 from iconic.settings import ClusterSettings
 from iconic.stages.clustered_rows import BANNED_EARLIER, BY_APPEARANCE, BY_MEANING, MEANING_VECTOR, Picking
 from iconic.stages.past_shortlist import panels
@@ -34,14 +36,36 @@ TAGS_TOGETHER = 64  # whose picks are looked up at once
 BANS_TOGETHER = 2000  # compared with a shortlist at once
 
 
+class Tally(NamedTuple):
+    """What a task tells the driver. All but the last two are counts of tags."""
+
+    clustered: int = 0
+    waiting: int = 0  # for the image-text model
+    had_a_pick: int = 0  # in the last run; a waiting tag is counted once it has been judged
+    lost_their_picks: int = 0
+    picks_by_meaning_before: int = 0  # the last run's picks that the model had checked
+    meaning_passes: int = 0
+
+    @classmethod
+    def total(cls, tallies: Sequence["Tally"]) -> "Tally":
+        return cls(*map(sum, zip(*tallies)))
+
+
+class Tie(NamedTuple):
+    """A row of `TIES`: it makes a ban cover a copy of the banned photo."""
+
+    key: str  # of the ban
+    picture: str
+
+
 @dataclass(frozen=True)
 class Judged:
-    """One tag."""
+    """One tag's entries, and what came of them."""
 
     entries: Sequence[Entry]
     verdicts: dict[str, Verdict]  # by id; a banned photo needs none
-    ties: list[dict[str, str]]  # of bans to the copies that were found
-    is_new: bool = False
+    ties: list[Tie]
+    is_new: bool = False  # false where the last run's verdicts stand
     waits: bool = False  # for the model, and so has no verdicts yet
 
     @property
@@ -55,6 +79,8 @@ class Judged:
 
 @dataclass(frozen=True)
 class TagClusterer:
+    """Judges whole tags, in a task."""
+
     bank: Bank
     settings: ClusterSettings
     storage: Storage
@@ -71,36 +97,42 @@ class TagClusterer:
 
     @cached_property
     def _setup(self) -> str:
+        """The part of a recipe that is the same for every tag."""
         return fingerprint(ALGORITHM, self.bank.fingerprint, self.settings.in_recipe())
 
     def of_tags(self, table: pa.Table) -> Made:
-        """The rows of tags that need the model are handed on as "waiting", unless it is here."""
+        """One task's work, on `ENTRY` rows. Tags that need the model are handed on as "waiting", unless it is here."""
         is_photo, is_stretch = mask(table["image_id"].is_valid()), mask(table["stretch"].is_valid())
         stretches = defaultdict(set)
         for row in table.select(["tag", "stretch"]).filter(is_stretch).to_pylist():
             stretches[row["tag"]].add(row["stretch"])
 
-        tags, clustered, has_a_pick, waiting = each_tag(table.filter(is_photo)), 0, set(), set()
+        clustered = 0
+        has_a_pick: set[str] = set()
+        waiting: set[str] = set()
+        tags = each_tag(table.filter(is_photo))
         while some := list(islice(tags, TAGS_TOGETHER)):
             judged = self._with_live_picks(some)
             has_a_pick |= {tag.name for tag in judged if tag.picks}
             waiting |= {tag.name for tag in judged if tag.waits}
             clustered += sum(tag.is_new for tag in judged)
             yield Parcel("verdicts", self._verdict_rows(judged))
-            yield Parcel("ties", pa.Table.from_pylist([tie for tag in judged for tie in tag.ties], TIES))
-            for tag in (tag for tag in judged if tag.name in stretches):
-                yield from panels(tag.name, sorted(stretches[tag.name]), tag.entries, tag.verdicts)
+            yield Parcel("ties", pa.Table.from_pylist([tie._asdict() for tag in judged for tie in tag.ties], TIES))
+            for tag in judged:
+                if tag.name in stretches:
+                    yield from panels(tag.name, sorted(stretches[tag.name]), tag.entries, tag.verdicts)
         yield Parcel("waiting", table.filter(among(table["tag"], waiting)))
 
         last_picks = table.select(["tag", "before"]).filter(~is_photo & ~is_stretch)
         had_a_pick = set(last_picks["tag"].to_pylist()) - waiting
+        was_by_meaning = same(pc.struct_field(last_picks["before"], "judged_by"), BY_MEANING)
         yield Note(
-            Counter(
-                tags_clustered=clustered,
-                tags_before=len(had_a_pick),
-                tags_lost=len(had_a_pick - has_a_pick),
-                tags_waiting=len(waiting),
-                picks_by_meaning_before=int(same(pc.struct_field(last_picks["before"], "judged_by"), BY_MEANING).sum()),
+            Tally(
+                clustered=clustered,
+                waiting=len(waiting),
+                had_a_pick=len(had_a_pick),
+                lost_their_picks=len(had_a_pick - has_a_pick),
+                picks_by_meaning_before=int(was_by_meaning.sum()),
                 meaning_passes=len(self._examiner.vectors) if self._examiner else 0,
             )
         )
@@ -117,9 +149,10 @@ class TagClusterer:
         return pa.Table.from_pylist(rows, Picking.verdicts)
 
     def _with_live_picks(self, tags: list[list[Entry]]) -> list[Judged]:
-        """Where a pick proves to be gone from storage, its whole tag is looked up and judged again."""
-        gone = self._gone([entry for tag in tags for entry in tag if entry.before.left_out == Status.MISSING])
-        judged = [self.judge(_marked_missing(tag, gone)) for tag in tags]
+        """Judge some tags. Where a pick proves to be gone from storage, all its tag is looked up and judged again."""
+        was_missing = [entry for tag in tags for entry in tag if entry.before.left_out == Status.MISSING]
+        still_gone = self._gone(was_missing)
+        judged = [self.judge(_marked_missing(tag, still_gone)) for tag in tags]
         if self.looks_up_picks and (gone_picks := self._gone([pick for tag in judged for pick in tag.picks])):
             for number, tag in enumerate(tags):
                 if any(pick.image_id in gone_picks for pick in judged[number].picks):
@@ -127,39 +160,48 @@ class TagClusterer:
         return judged
 
     def _gone(self, entries: Sequence[Entry]) -> set[str]:
+        """The ids of those that are thought to be fine, but that storage no longer has."""
         entries = [entry for entry in entries if entry.status == Status.OK]
         answers = overlapped(lambda entry: is_gone(self.storage, str(entry.uri)), entries)
         return {entry.image_id for entry, answer in zip(entries, answers) if answer}
 
     def judge(self, entries: Sequence[Entry]) -> Judged:
-        """One tag's entries, sorted by id. The last run's verdicts stand if nothing that they depend on has changed."""
+        """The verdicts on one tag's entries, which are sorted by id."""
         banned = [entry for entry in entries if entry.ban is not None and entry.is_described_for(self.bank)]
         allowed = [entry for entry in entries if entry.ban is None]
-        usable = [entry for entry in allowed if entry.is_described_for(self.bank)]
-        if any(entry.status in LIVE and entry.eligible for entry in usable):  # else a gone pick is better than none
-            usable = [entry for entry in usable if entry.status in LIVE]
+        usable = self._usable(allowed)
+        # A photo that is not usable is left out for its status. The others' verdicts replace these below.
         verdicts = {entry.image_id: Verdict(left_out=entry.status) for entry in allowed}
 
+        # The last run's verdicts stand if nothing that they depend on has changed.
         captions = self.meaning.phrases.captions(entries[0].tag) if self.meaning and len(usable) > 1 else []
         recipe = self._recipe(usable, banned, captions)
         if all(entry.before.tag_recipe == recipe for entry in usable):
-            return Judged(entries, verdicts | {entry.image_id: entry.before for entry in usable}, [])
-        copies = dict(_banned_copies(usable, banned))
-        ties = [
-            {"key": str(copies[entry.image_id].ban), "picture": entry.picture_hash}
-            for entry in usable
-            if entry.image_id in copies and entry.picture_hash and copies[entry.image_id].ban != BANNED_EARLIER
-        ]
+            return Judged(entries, verdicts | {entry.image_id: entry.before for entry in usable}, ties=[])
+
+        banned_original = dict(_banned_copies(usable, banned))  # by the id of its copy
+        ties = _ties(usable, banned_original)
         if captions and not self.has_model:
             return Judged(entries, {}, ties, waits=True)
-        fresh = {image_id: Verdict(left_out=Status.BANNED, copy_of=ban.image_id) for image_id, ban in copies.items()}
-        fresh |= self._clustered([entry for entry in usable if entry.image_id not in copies], captions)
+
+        fresh = {
+            image_id: Verdict(left_out=Status.BANNED, copy_of=original.image_id)
+            for image_id, original in banned_original.items()
+        }
+        fresh |= self._clustered([entry for entry in usable if entry.image_id not in banned_original], captions)
         if self._examiner and any(entry.image_id in self._examiner.unread for entry in usable):
             recipe = fingerprint(recipe, "unfinished")  # so that the next run judges the tag again
         verdicts |= {image_id: replace(verdict, tag_recipe=recipe) for image_id, verdict in fresh.items()}
         return Judged(entries, verdicts, ties, is_new=True)
 
+    def _usable(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those that can be clustered. Gone photos stay only if no live one may be a pick, as a last resort."""
+        described = [entry for entry in entries if entry.is_described_for(self.bank)]
+        live = [entry for entry in described if entry.status in LIVE]
+        return live if any(entry.eligible for entry in live) else described
+
     def _recipe(self, usable: Sequence[Entry], banned: Sequence[Entry], captions: Sequence[str]) -> str:
+        """A fingerprint of all that a tag's verdicts depend on."""
         photos = [
             (e.image_id, e.looks, e.probability, e.flaw_score, e.eligible, e.pinned, e.owner, e.boost) for e in usable
         ]
@@ -179,27 +221,33 @@ class TagClusterer:
             picks_per_owner=self.settings.picks_per_owner,
             oracle=self._examiner.oracle(entries, captions) if self._examiner and captions else None,
         )
-        is_junk, is_original = found.cluster == NO_CLUSTER, found.original == np.arange(len(entries))
-        sizes, junk_share = np.bincount(found.cluster[is_original & ~is_junk]), float(is_junk.mean())
+        return _verdicts_from(found, entries)
 
-        def verdict(photo: int, cluster: int) -> Verdict:
-            common = Verdict(
-                is_iconic=photo in found.picks,
-                copy_of=None if is_original[photo] else entries[found.original[photo]].image_id,
-                support=float(found.support[photo]),
-                relevance=None if found.relevance is None else float(found.relevance[photo]),
-                judged_by=BY_APPEARANCE if found.relevance is None else BY_MEANING,
-                tag_junk_share=junk_share,
-            )
-            if is_junk[photo]:
-                return replace(common, left_out=JUNK)
-            return replace(
-                common, cluster=cluster, cluster_size=int(sizes[cluster]), similarity=float(found.similarity[photo])
-            )
 
-        return {
-            entries[photo].image_id: verdict(photo, cluster) for photo, cluster in enumerate(found.cluster.tolist())
-        }
+def _verdicts_from(found: Clusters, entries: Sequence[Entry]) -> dict[str, Verdict]:
+    """By id."""
+    is_junk = found.cluster == NO_CLUSTER
+    is_original = found.original == np.arange(len(entries))
+    cluster_sizes = np.bincount(found.cluster[is_original & ~is_junk])  # copies count once
+    junk_share = float(is_junk.mean())
+
+    verdicts = {}
+    for photo, cluster in enumerate(found.cluster.tolist()):
+        verdict = Verdict(
+            is_iconic=photo in found.picks,
+            copy_of=None if is_original[photo] else entries[found.original[photo]].image_id,
+            support=float(found.support[photo]),
+            relevance=None if found.relevance is None else float(found.relevance[photo]),
+            judged_by=BY_APPEARANCE if found.relevance is None else BY_MEANING,
+            tag_junk_share=junk_share,
+        )
+        if is_junk[photo]:
+            verdict = replace(verdict, left_out=JUNK)
+        else:
+            size, similarity = int(cluster_sizes[cluster]), float(found.similarity[photo])
+            verdict = replace(verdict, cluster=cluster, cluster_size=size, similarity=similarity)
+        verdicts[entries[photo].image_id] = verdict
+    return verdicts
 
 
 def _marked_missing(entries: Sequence[Entry], gone: Collection[str]) -> list[Entry]:
@@ -242,3 +290,13 @@ def _banned_copies(usable: Sequence[Entry], banned: Sequence[Entry]) -> Iterator
         for entry, group in zip(usable, groups[len(bans) :]):
             if group in ban_of_group:
                 yield entry.image_id, ban_of_group[group]
+
+
+def _ties(usable: Sequence[Entry], banned_original: Mapping[str, Entry]) -> list[Tie]:
+    """One for each copy of a banned photo, where the ban has a key and the copy a known picture."""
+    ties = []
+    for entry in usable:
+        original = banned_original.get(entry.image_id)
+        if original and original.ban != BANNED_EARLIER and entry.picture_hash:
+            ties.append(Tie(str(original.ban), entry.picture_hash))
+    return ties
