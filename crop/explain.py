@@ -1,9 +1,14 @@
-"""The picture that answers "why this crop?"."""
+"""The picture that answers "why this crop?".
+
+Its top row has the subject, the candidate boxes, the thumbnail, and the reasons for it. Below are the maps from
+which the candidates were scored.
+"""
 
 import io
-from typing import Any
+import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
@@ -16,7 +21,8 @@ from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.photo import flatten
 
 MAPS_A_ROW = 6
-RUNNERS_UP = 12
+RUNNERS_UP = 12  # candidates that are outlined
+WIDTH, TOP_HEIGHT, MAP_HEIGHT = 14, 3.8, 2.1  # inches
 
 
 def contributions(chooser: Chooser, scores: Scores, winner: int) -> dict[str, float]:
@@ -25,6 +31,7 @@ def contributions(chooser: Chooser, scores: Scores, winner: int) -> dict[str, fl
     For the SVR's cues, that is the score lost when the group's features are swapped for each rival's in turn.
     """
     rivals = np.flatnonzero(scores.boxes[:, 2] == scores.boxes[winner, 2])
+    # The group of each feature. Those after the maps' statistics are a house style's.
     groups = np.repeat([name for name in chooser.model.cues for _ in CUES[name].names], chooser.model.statistics)
     groups = np.append(groups, ["placement"] * (scores.features.shape[1] - len(groups)))
     added = {}
@@ -35,56 +42,75 @@ def contributions(chooser: Chooser, scores: Scores, winner: int) -> dict[str, fl
 
 
 def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: float) -> Figure:
+    """`subject` and `probability` are what the ranking finds in the photo."""
     chooser, chosen = cropper.chooser, cropper.choose(size)
-    scores = chooser.score(size)
-    maps = dict(zip((name for cue in chooser.model.cues for name in CUES[cue].names), chooser.features.maps))
-    if chooser.model.runs_network:
-        maps |= {"text": chooser.guard.text, "ink on a plain ground": chooser.guard.ink}
-    map_rows = -(-len(maps) // MAPS_A_ROW)
-    figure = Figure((14, 3.8 + 2.1 * map_rows), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(3.8, 2.1 * map_rows)).flat
-    layout, candidates, thumbnail, reasons = top.subplots(1, 4)
-    pixels, extent = flatten(cropper.photo.pixels, cropper.view.backdrop), _extent(cropper.photo.frame)
+    scores, maps = chooser.score(size), _named_maps(chooser)
+    pixels = flatten(cropper.photo.pixels, cropper.view.backdrop)
 
-    def show(axes: Any, title: str) -> None:
-        axes.imshow(pixels, extent=extent)
+    map_rows = math.ceil(len(maps) / MAPS_A_ROW)
+    heights = TOP_HEIGHT, MAP_HEIGHT * map_rows
+    figure = Figure((WIDTH, sum(heights)), layout="constrained")
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
+    layout, candidates, thumbnail, reasons = top.subplots(1, 4)
+    map_cells = bottom.subplots(map_rows, MAPS_A_ROW, squeeze=False).ravel()
+
+    def show_photo(axes: Axes, title: str) -> None:
+        axes.imshow(pixels, extent=_extent(cropper.photo.frame))
         axes.set_title(title)
 
-    show(layout, f"best layout: probability {probability:.3f}")
+    show_photo(layout, f"best layout: probability {probability:.3f}")
     _outline(layout, subject, "cyan", 2)
-    show(candidates, f"best of {len(scores.boxes)} candidates")
-    for box in scores.boxes[np.argsort(-scores.total)[:RUNNERS_UP]]:
-        _outline(candidates, box, "white", 0.5)
-    for head in chooser.guard.heads.boxes if chooser.model.runs_network else ():
-        _outline(
-            candidates,
-            Box.from_fractions(head, chooser.width, chooser.height).moved(*chooser.content[:2]),
-            "magenta",
-            1,
-        )
-    _outline(candidates, chosen.box, "gold", 3)
-    thumbnail.imshow(Image.open(io.BytesIO(cropper.render(size, chosen, cropper.settings.variants[0]).data)))
-    thumbnail.set_title(f"{size_name(size)}: {chosen.method}, score {chosen.score:.2f}")
-    added = contributions(chooser, scores, int(overlap(scores.boxes, chosen.box).argmax()))
-    reasons.barh(list(added), list(added.values()), color=["C2" if value >= 0 else "C3" for value in added.values()])
-    reasons.set_title("added to the winner's lead")
-    reasons.invert_yaxis()
 
-    cells = bottom.subplots(map_rows, MAPS_A_ROW, squeeze=False).ravel()
-    for axes, (name, energy) in zip(cells, maps.items()):
-        show(axes, name)
-        brightest = max(energy.max(), 3 / energy.size)
+    show_photo(candidates, f"best of {len(scores.boxes)} candidates")
+    _draw_candidates(candidates, chooser, scores, chosen.box)
+
+    rendered = cropper.render(size, chosen, cropper.settings.variants[0])
+    thumbnail.imshow(Image.open(io.BytesIO(rendered.data)))
+    thumbnail.set_title(f"{size_name(size)}: {chosen.method}, score {chosen.score:.2f}")
+
+    winner = int(overlap(scores.boxes, chosen.box).argmax())  # the chosen box need not be one of the candidates
+    _draw_reasons(reasons, contributions(chooser, scores, winner))
+
+    for axes, (name, energy) in zip(map_cells, maps.items()):
+        show_photo(axes, name)
+        brightest = max(energy.max(), 3 / energy.size)  # so that a blank map is not scaled up to full brightness
         axes.imshow(energy, extent=_extent(chooser.content), cmap="magma", alpha=0.8, vmin=0, vmax=brightest)
-    for axes in (layout, candidates, thumbnail, *cells):
+    for axes in (layout, candidates, thumbnail, *map_cells):
         axes.set_axis_off()
     return figure
 
 
+def _named_maps(chooser: Chooser) -> dict[str, np.ndarray]:
+    """Those that the SVR reads, and then those that only the guard does."""
+    names = [name for cue in chooser.model.cues for name in CUES[cue].names]
+    maps = dict(zip(names, chooser.features.maps))
+    if chooser.model.runs_network:
+        maps |= {"text": chooser.guard.text, "ink on a plain ground": chooser.guard.ink}
+    return maps
+
+
+def _draw_candidates(axes: Axes, chooser: Chooser, scores: Scores, chosen: Box) -> None:
+    for box in scores.boxes[np.argsort(-scores.total)[:RUNNERS_UP]]:
+        _outline(axes, box, "white", 0.5)
+    if chooser.model.runs_network:
+        for head in chooser.guard.heads.boxes:
+            in_content = Box.from_fractions(head, chooser.width, chooser.height)
+            _outline(axes, in_content.moved(chooser.content.x, chooser.content.y), "magenta", 1)
+    _outline(axes, chosen, "gold", 3)
+
+
+def _draw_reasons(axes: Axes, added: dict[str, float]) -> None:
+    green, red = "C2", "C3"
+    axes.barh(list(added), list(added.values()), color=[green if value >= 0 else red for value in added.values()])
+    axes.set_title("added to the winner's lead")
+    axes.invert_yaxis()
+
+
 def _extent(box: Box) -> tuple[int, int, int, int]:
+    """Left, right, bottom and top, as `imshow` takes them."""
     return box.x, box.x + box.w, box.y + box.h, box.y
 
 
-def _outline(axes: Any, box: Any, colour: str, width: float) -> None:
-    axes.add_patch(
-        Rectangle((box[0], box[1]), box[2], box[3], fill=False, edgecolor=colour, linewidth=width, clip_on=False)
-    )
+def _outline(axes: Axes, box: Box | np.ndarray, colour: str, width: float) -> None:
+    x, y, w, h = box
+    axes.add_patch(Rectangle((x, y), w, h, fill=False, edgecolor=colour, linewidth=width, clip_on=False))

@@ -3,34 +3,52 @@
 import cv2
 import numpy as np
 
-SIDE = 128
+SIDE = 128  # pixels
 MAP_SIDE = 32
-# The original's nine levels need 640 pixels. These are its centres and surrounds, two levels finer.
+LEVELS = 5  # of a pyramid, each half as wide as the last
+# Pairs of levels. The original's nine need 640 pixels, so these are its centres and surrounds, two levels finer.
 CENTRE_SURROUND = ((1, 3), (1, 4), (2, 4), (2, 5))
-_GABORS = [cv2.getGaborKernel((7, 7), 1.6, turn * np.pi / 4, 4, 1, np.pi / 2, cv2.CV_32F) for turn in range(4)]
+DARK = 0.1  # of the brightest intensity; hue cannot be seen in the dark
+FAINTEST_PEAK = 0.1  # of a map's highest
+BLANK = 1e-4  # a map with no higher value has no peak at all
+_GABORS = [
+    cv2.getGaborKernel((7, 7), sigma=1.6, theta=turn * np.pi / 4, lambd=4, gamma=1, psi=np.pi / 2, ktype=cv2.CV_32F)
+    for turn in range(4)
+]
+
+Pyramid = dict[int, np.ndarray]  # by level, from 1
 
 
 def saliency(rgb: np.ndarray) -> np.ndarray:
-    """A (32, 32) map from (128, 128, 3) uint8 pixels."""
+    """A (32, 32) map from (128, 128, 3) uint8 pixels: the mean of what stands out in each of the three ways."""
     red, green, blue = cv2.split(rgb.astype(np.float32) / 255)
     intensity = (red + green + blue) / 3
-    lit = (intensity > 0.1 * intensity.max()) / np.maximum(intensity, 1e-3)  # hue cannot be seen in the dark
-    opponents = (red - green) * lit, (blue - np.minimum(red, green)) * lit
     levels = _pyramid(intensity)
-    oriented = [{n: np.abs(cv2.filter2D(level, -1, gabor)) for n, level in levels.items()} for gabor in _GABORS]
-    conspicuity = (
-        _across_scales(levels),
-        np.sum([_across_scales(_pyramid(opponent)) for opponent in opponents], 0),
-        np.sum([_promote_peaks(_across_scales(pyramid)) for pyramid in oriented], 0),
-    )
-    return np.mean([_promote_peaks(part) for part in conspicuity], 0)
+    by_intensity = _across_scales(levels)
+
+    # Colours are divided by the intensity, which leaves their hue.
+    hue_scale = (intensity > DARK * intensity.max()) / np.maximum(intensity, 1e-3)
+    red_green, blue_yellow = (red - green) * hue_scale, (blue - np.minimum(red, green)) * hue_scale
+    by_colour = _across_scales(_pyramid(red_green)) + _across_scales(_pyramid(blue_yellow))
+
+    by_orientation = np.sum([_promote_peaks(_across_scales(_filtered(levels, gabor))) for gabor in _GABORS], 0)
+    return np.mean([_promote_peaks(part) for part in (by_intensity, by_colour, by_orientation)], 0)
 
 
-def _pyramid(channel: np.ndarray) -> dict[int, np.ndarray]:
-    return {level: (channel := cv2.pyrDown(channel)) for level in range(1, 6)}
+def _pyramid(channel: np.ndarray) -> Pyramid:
+    levels = {}
+    for level in range(1, LEVELS + 1):
+        channel = cv2.pyrDown(channel)
+        levels[level] = channel
+    return levels
 
 
-def _across_scales(levels: dict[int, np.ndarray]) -> np.ndarray:
+def _filtered(levels: Pyramid, kernel: np.ndarray) -> Pyramid:
+    return {level: np.abs(cv2.filter2D(pixels, -1, kernel)) for level, pixels in levels.items()}
+
+
+def _across_scales(levels: Pyramid) -> np.ndarray:
+    """(32, 32): how much each place differs from its surroundings, summed over the pairs of levels."""
     total = np.zeros((MAP_SIDE, MAP_SIDE), np.float32)
     for centre, surround in CENTRE_SURROUND:
         difference = cv2.absdiff(levels[centre], cv2.resize(levels[surround], levels[centre].shape))
@@ -39,10 +57,11 @@ def _across_scales(levels: dict[int, np.ndarray]) -> np.ndarray:
 
 
 def _promote_peaks(feature: np.ndarray) -> np.ndarray:
-    """The operator N: a map with one strong peak outweighs a map with many."""
+    """The paper's operator N: a map with one strong peak outweighs a map with many."""
     top = feature.max()
-    if top < 1e-4:
+    if top < BLANK:
         return np.zeros_like(feature)
-    peaks = feature[(feature == cv2.dilate(feature, np.ones((3, 3)))) & (feature > 0.1 * top)]
-    others = (peaks.sum() / top - 1) / max(len(peaks) - 1, 1)
-    return feature * ((1 - others) ** 2 / top)
+    is_local_maximum = feature == cv2.dilate(feature, np.ones((3, 3)))
+    peaks = feature[is_local_maximum & (feature > FAINTEST_PEAK * top)]
+    mean_of_others = (peaks.sum() / top - 1) / max(len(peaks) - 1, 1)  # as a share of the top
+    return feature * ((1 - mean_of_others) ** 2 / top)

@@ -11,38 +11,37 @@ from crop.sizes import FREE, parse_size
 from imagebatch.arrow import among, column_or_nulls, mask, same
 from imagebatch.report.survey import Display, count, first
 
-LEAST_CERTAIN, WITH_OVERRIDES = 60, 30  # crops on the page; the latter of those applied, and of those not
-PREVIEW_SIDE = 400
-ZOOMED = ("head", "subject", "subject_padded")
-REASONS_NOT_APPLIED = ("outdated", "outside")
+LEAST_CERTAIN = 60  # crops on the page, of those with no override
+WITH_OVERRIDES = 30  # more whose override was applied, and as many again whose override was not
+PREVIEW_SIDE = 400  # pixels
+ZOOMED = ("head", "subject", "subject_padded")  # values of `method`
+REASONS_NOT_APPLIED = ("outdated", "outside")  # values of `override`
 
 
 def is_editable(table: pa.Table) -> np.ndarray:
-    """One row for each photo and size, unless that keeps the whole photo."""
+    """(rows,): whether an editor can reframe each. Those are each size's main row, unless it keeps the whole photo."""
     is_main = mask(column_or_nulls(table, pa.field("thumbnail_variant", pa.string())).is_null())
-    return is_main & among(
-        table["size"], [size for size in pc.unique(table["size"]).to_pylist() if FREE not in parse_size(size)]
-    )
+    cropped_sizes = [size for size in pc.unique(table["size"]).to_pylist() if FREE not in parse_size(size)]
+    return is_main & among(table["size"], cropped_sizes)
 
 
 def _sample(table: pa.Table) -> pa.Table:
-    is_made, is_troubled = (
-        is_editable(table) & same(table["status"], "ok"),
-        among(table["override"], REASONS_NOT_APPLIED),
-    )
-    is_edited = same(table["override"], "applied")
-    kinds = (is_troubled, WITH_OVERRIDES), (is_edited, WITH_OVERRIDES), (~is_troubled & ~is_edited, LEAST_CERTAIN)
-    return pa.concat_tables([first(table, most, "score", "size", where=is_made & kind) for kind, most in kinds])
+    """The crops with the lowest scores: some whose override was not applied, some where it was, and some others."""
+    can_be_shown = is_editable(table) & same(table["status"], "ok")
+    is_not_applied = among(table["override"], REASONS_NOT_APPLIED)
+    is_applied = same(table["override"], "applied")
+    is_unedited = ~is_not_applied & ~is_applied
+    kinds = (is_not_applied, WITH_OVERRIDES), (is_applied, WITH_OVERRIDES), (is_unedited, LEAST_CERTAIN)
+    return pa.concat_tables([first(table, most, "score", "size", where=can_be_shown & kind) for kind, most in kinds])
 
 
 def _tally(table: pa.Table) -> Counter[Any]:
-    not_applied = int(
-        (among(table["override"], REASONS_NOT_APPLIED) & mask(table["thumbnail_variant"].is_null())).sum()
-    )
+    is_main = mask(table["thumbnail_variant"].is_null())  # so that an override counts once, not for each format
+    is_not_applied = among(table["override"], REASONS_NOT_APPLIED)
     return Counter(
         thumbnails=count(table["thumbnail_name"].is_valid()),
         zoomed=int(among(table["method"], ZOOMED).sum()),
-        overrides_not_applied=not_applied,
+        overrides_not_applied=int((is_not_applied & is_main).sum()),
     )
 
 

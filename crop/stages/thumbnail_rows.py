@@ -1,4 +1,7 @@
-"""The thumbnails manifest: its columns, and its row for each photo and size."""
+"""The thumbnails manifest: its columns, and its row for each photo, size and variant.
+
+A variant is a format at a pixel density. A size's first variant is its main one.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -50,7 +53,9 @@ THUMBNAILS = ManifestColumns(
     framing=FRAMING,
     offered="covers",
 )
+# With --store packed, each file's bytes are in its row.
 PACKED = replace(THUMBNAILS, results=THUMBNAILS.results.append(pa.field(FILES.content, pa.binary())))
+# What a row, and a packed file, are expected to take in memory.
 ROW_BYTES = 600
 PACKED_BYTES_A_PIXEL = {"png": 2.0}
 USUAL_BYTES_A_PIXEL = 0.4
@@ -83,25 +88,28 @@ class ThumbnailStage(Stage):
         categories = self._model_categories(rows["category"])
         requests = {"size": rows["size"], "format": rows["thumbnail_format"], "density": rows["pixel_density"]}
         edit, drawn_on = (pc.struct_field(marks.framing, name) for name in ("fingerprint", "drawn_on"))
+        # As one text, with a colon before each of those that a row has.
         particulars = rows["thumbnail_variant"], categories, edit, drawn_on
         parts = (pc.binary_join_element_wise(":", part, "").fill_null("") for part in particulars)
-        return Needs(
-            requests | {"category": categories, "framing": marks.framing}, pc.binary_join_element_wise(*parts, "")
-        )
+        as_text = pc.binary_join_element_wise(*parts, "")
+        return Needs(requests | {"category": categories, "framing": marks.framing}, as_text)
 
     def finish(self, rows: pa.Table, marks: Marks) -> pa.Table:
         """A row with no result gives the sides that were asked for, and one with an old file that file's format."""
-        sides = np.array([parse_size(size) for size in self.settings.size])
-        asked = sides[pc.index_in(rows["size"], pa.array(self.settings.size)).to_numpy()]
-        asked = np.rint(asked * rows["pixel_density"].to_numpy()[:, None]).astype(np.int32)
-        columns = {
-            name: pc.coalesce(rows[name], pa.array(side, mask=side == FREE))
-            for name, side in zip(("width", "height"), asked.T)
+        widths, heights = self._sides_asked_for(rows).T
+        filled = {
+            "width": pc.coalesce(rows["width"], pa.array(widths, mask=widths == FREE)),
+            "height": pc.coalesce(rows["height"], pa.array(heights, mask=heights == FREE)),
+            "thumbnail_format": _formats_of_files(rows),
         }
-        formats = rows["thumbnail_format"]
-        for name, kind in FORMATS.items():
-            formats = pc.if_else(mask(pc.ends_with(rows[FILES.name], f".{kind.extension}")), name, formats)
-        return with_columns(rows, columns | {"thumbnail_format": formats})
+        return with_columns(rows, filled)
+
+    def _sides_asked_for(self, rows: pa.Table) -> np.ndarray:
+        """(rows, 2): width and height in pixels, at each row's density."""
+        sides_of_size = np.array([parse_size(size) for size in self.settings.size])
+        size_of_row = pc.index_in(rows["size"], pa.array(self.settings.size)).to_numpy()
+        densities = rows["pixel_density"].to_numpy()
+        return np.rint(sides_of_size[size_of_row] * densities[:, None]).astype(np.int32)
 
     def offer(self, rows: pa.Table) -> pa.Table | None:
         if CHOSEN_FOR.name not in rows.schema.names:
@@ -110,18 +118,27 @@ class ThumbnailStage(Stage):
         return covers(rows, [name for name in rows.schema.names if name not in ours])
 
     def _model_categories(self, categories: Column) -> Column:
-        """Null for a photo that the general model serves."""
+        """The crop model's category for each row, or null where its general regressor serves."""
         typed = pc.unique(categories)
         keys = [category_of(name, self.categories) for name in typed.to_pylist()]
-        return pa.array([None if key == GENERAL else key for key in keys], pa.string()).take(
-            pc.index_in(categories, typed)
-        )
+        key_of_typed = pa.array([None if key == GENERAL else key for key in keys], pa.string())
+        return key_of_typed.take(pc.index_in(categories, typed))
 
     def expected_size(self, given: Mapping[str, int]) -> Size:
         sizes, variants = list(map(parse_size, self.settings.size)), self.settings.variants
         photo_bytes = len(sizes) * len(variants) * ROW_BYTES
         if self.settings.store == "packed":
             pixels = sum((width or height) * (height or width) for width, height in sizes)  # a free side as a square
-            each = (PACKED_BYTES_A_PIXEL.get(name, USUAL_BYTES_A_PIXEL) * density**2 for name, density in variants)
-            photo_bytes += round(pixels * sum(each))
+            bytes_a_pixel = sum(
+                PACKED_BYTES_A_PIXEL.get(name, USUAL_BYTES_A_PIXEL) * density**2 for name, density in variants
+            )
+            photo_bytes += round(pixels * bytes_a_pixel)
         return Size(given["rows"] * len(sizes) * len(variants), given["rows"] * photo_bytes)
+
+
+def _formats_of_files(rows: pa.Table) -> Column:
+    """Each row's format by its file's extension, or the one asked for where it has no file."""
+    formats = rows["thumbnail_format"]
+    for name, kind in FORMATS.items():
+        formats = pc.if_else(mask(pc.ends_with(rows[FILES.name], f".{kind.extension}")), name, formats)
+    return formats
