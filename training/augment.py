@@ -31,19 +31,20 @@ THINNEST_STRIP = 64  # pixels; less is a texture, not a scene
 class Mix(NamedTuple):
     """How many examples of each kind a batch holds."""
 
-    subjects: int
-    scenes: int
-    heads: int
-    faces: int
-    lessons: int
-    collages: int
-    line_ups: int = 0
+    subjects: int  # photos whose subject people drew
+    scenes: int  # photos with no subject
+    heads: int  # photos with one boxed head, of a person or an animal
+    faces: int  # photos with their faces boxed
+    lessons: int  # general photos, with the teacher's labels
+    collages: int  # several close-ups side by side
+    line_ups: int = 0  # collages of people alone
 
 
 class Examples:
     """An endless, seeded stream. Without the teacher's labels, it gives only subjects and scenes."""
 
     def __init__(self, data: Path, held_out: bool = False, seed: int = 0, taught: Path | None = None) -> None:
+        """`taught` is the file of the teacher's labels. A photo that is in a list twice is drawn twice as often."""
         self.random = np.random.default_rng(seed)
         self.lettering = Lettering()
         lessons = _lessons(data, taught, held_out) if taught else {}
@@ -76,6 +77,7 @@ class Examples:
         return [self._varied(make()) for make, count in zip(makers, mix) for _ in range(count)]
 
     def subject(self) -> Example:
+        """A drawn subject: stepped back from, pasted on a backdrop, trimmed, or as it is."""
         photo, trick = self._one_of(self.subjects), self.random.random()
         if trick < 0.22 and photo.heads_on_subject().all():  # a mirrored bystander would have no box
             photo = self._widened(photo, np.array(cv2.boundingRect(photo.mask)))
@@ -87,6 +89,7 @@ class Examples:
         return photo.squared()
 
     def scene(self) -> Example:
+        """A picture with no subject, often with the traces of the tricks that `subject` plays."""
         photo, trick = self._scene(), self.random.random()
         if trick < 0.2:
             corner = (self.random.uniform(0.1, 0.4, 2) * photo.size).astype(int)
@@ -101,22 +104,24 @@ class Examples:
         return replace(photo, has_subject=0).squared()
 
     def head(self) -> Example:
+        """A photo with a boxed head: trimmed a little, or zoomed and turned."""
         photo = self._one_of(self.heads)
         if self.random.random() < 0.25:
             return self._trimmed(photo, most=0.12).squared()
         # A small head is mostly brought closer, and a large one moved away.
-        zooms = (-0.7, 0.2) if photo.heads[0, 3] < CLOSE else (-0.3, 0.6)
-        turn = self.random.choice([0, 30, 180], p=[0.5, 0.4, 0.1])
-        return self._around(photo, photo.heads[0], zooms, self.random.uniform(-turn, turn))
+        log_sides = (-0.7, 0.2) if photo.heads[0, 3] < CLOSE else (-0.3, 0.6)
+        most_degrees = self.random.choice([0, 30, 180], p=[0.5, 0.4, 0.1])
+        return self._around(photo, photo.heads[0], log_sides, self.random.uniform(-most_degrees, most_degrees))
 
     def face(self) -> Example:
+        """A window around one of a photo's faces."""
         photo = self._one_of(self.faces)
         chosen = photo.heads[self.random.integers(len(photo.heads))]
         # Which of a group is the subject depends on the frame.
         return self._around(replace(photo, subject=None), chosen, (-0.9, 0.45), self.random.normal(0, 6))
 
     def lesson(self) -> Example:
-        """Trimmed only a little, because what people keep depends on the frame."""
+        """A photo that the teacher labelled. It is trimmed only a little, as what people keep depends on the frame."""
         return self._trimmed(self._one_of(self.lessons), most=0.12).squared()
 
     def collage(self) -> Example:
@@ -133,15 +138,18 @@ class Examples:
         return self._tiled(person)
 
     def _tiled(self, draw: Callable[[], Example]) -> Example:
+        """A backdrop with a grid of slots, each holding a close-up from a photo that `draw` gives."""
         backdrop = self._backdrop(plain_share=0.5)
         pixels, heads = cv2.resize(backdrop, (SIDE, SIDE)), [NO_HEADS]
         grid = self.random.permutation([self.random.integers(2, 5), self.random.integers(1, 3)])
         for slot in np.ndindex(*grid):
             photo = draw()
+            # Cut a window around its tallest head, in fractions.
             tallest = photo.heads[photo.heads[:, 3].argmax()]
             sides = np.minimum(tallest[2:4] * np.exp(self.random.uniform(0, 1.2)), 1)
             start = np.clip(centres(tallest[None])[0] - sides / 2, 0, 1 - sides)
             tile = photo.trimmed(np.r_[start, 1 - start - sides])
+            # Squeeze that into a part of the slot, in pixels.
             w, h = size = (SIDE // grid * self.random.uniform(0.55, 1)).astype(int)
             x, y = corner = SIDE // grid * slot + self.random.integers(0, SIDE // grid - size + 1)
             pixels[y : y + h, x : x + w] = cv2.resize(tile.pixels, (w, h), interpolation=cv2.INTER_AREA)
@@ -156,6 +164,7 @@ class Examples:
         return self._trimmed(photo) if self.random.random() < 0.7 else photo
 
     def _backdrop(self, plain_share: float = 0.15) -> np.ndarray:
+        """An empty scene or, for `plain_share` of them, one colour."""
         if self.random.random() > plain_share:
             return self._scene().pixels
         colour = 255 if self.random.random() < 0.5 else self.random.integers(0, 256, 3)
@@ -171,7 +180,10 @@ class Examples:
         return photo.pasted(backdrop, self.random.uniform(0.22, 0.7), self.random)
 
     def _around(self, photo: Example, head: np.ndarray, log_zooms: tuple[float, float], degrees: float) -> Example:
-        """Through a window of any size and shape that has the head anywhere in it, and shows as much as it can."""
+        """The photo through a window that has the head anywhere in it, and shows as much of the photo as it can.
+
+        `log_zooms` is the range of the logarithm of the window's side, as a share of the photo's.
+        """
         sides = np.exp(self.random.uniform(*log_zooms) + self.random.uniform(-0.25, 0.25, 2))
         corner = centres(head[None])[0] - sides * self.random.uniform(0.1, 0.9, 2)
         corner = np.clip(corner, np.minimum(0, 1 - sides), np.maximum(0, 1 - sides))
@@ -187,6 +199,7 @@ class Examples:
                 return strip
 
     def _varied(self, example: Example) -> Example:
+        """What any example may get: a mirror, other tones, and made-up text."""
         example = example.mirrored() if self.random.random() < 0.5 else example
         pixels = tones.varied(example.pixels, bool((example.heads[:, IS_FACE] > 0.5).any()), self.random)
         if self.random.random() < 0.17:

@@ -1,4 +1,4 @@
-"""The cue network's map branch."""
+"""The cue network's map branch: a MobileNet, and a decoder that joins its features at three scales into maps."""
 
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class MapBranch(nn.Module):
         self.presence = nn.Sequential(nn.Dropout(0.2), nn.Linear(coarse + WIDTH, 1))
 
     def forward(self, images: Tensor) -> Logits:
-        fine, middle, coarse = self.backbone(images)
+        fine, middle, coarse = self.backbone(images)  # 24, 12 and 6 cells a side
         pooled = functional.adaptive_avg_pool2d(coarse, 1)
         decoded = self.up_coarse(self.coarse(coarse) + self.context(pooled))
         joined = self.middle(middle) + functional.interpolate(decoded, scale_factor=2)
@@ -72,6 +72,6 @@ def _separable(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def _tower(layers: int) -> nn.Sequential:
-    """Each place gives two by two cells of each layer."""
+    """From the decoder's features to `layers` maps, which are twice as fine: each place gives two by two cells."""
     cells = nn.Conv2d(WIDTH, 4 * layers, 1)
     return nn.Sequential(_separable(WIDTH, WIDTH), _separable(WIDTH, WIDTH), cells, nn.PixelShuffle(2))

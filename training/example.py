@@ -20,12 +20,13 @@ class Example:
     pixels: np.ndarray  # (height, width, 3) uint8
     subject: np.ndarray | None = None  # a uint8 map of any size that spans the picture, like `interest`
     has_subject: float = UNKNOWN  # 1 only where people drew the subject
-    heads: np.ndarray = field(default_factory=lambda: NO_HEADS)
-    interest: np.ndarray | None = None
-    text: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # boxes
+    heads: np.ndarray = field(default_factory=lambda: NO_HEADS)  # (n, 6): see `targets`
+    interest: np.ndarray | None = None  # how much people keep each place in their crops
+    text: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # (n, 4) boxes, in fractions
 
     @property
     def size(self) -> np.ndarray:
+        """Width and height."""
         return np.array(self.pixels.shape[1::-1])
 
     @property
@@ -76,27 +77,33 @@ class Example:
         return Example(pixels, None if self.subject is None else _warped(self.subject, move), heads=heads)
 
     def widened(self, box: np.ndarray, growth: float, random: np.random.Generator) -> "Example":
-        """Stepped back from a box in pixels, by mirroring the margins around it."""
+        """As if from further away: the margins around a box, in pixels, are mirrored outwards.
+
+        Each side grows by up to `growth` times itself.
+        """
         pixels, mask, place = self.pixels, self.mask, np.empty(4)
-        for side, (start, end, size) in enumerate(zip(box[:2], box[:2] + box[2:], self.size)):
+        for axis, (start, end, size) in enumerate(zip(box[:2], box[:2] + box[2:], self.size)):
             before = int(size * growth * random.random()) if start >= THINNEST_MARGIN else 0
             after = int(size * growth) - before if size - end >= THINNEST_MARGIN else 0
+            # For each new column or row, the old one that it copies.
             index = np.r_[
                 np.pad(np.arange(start), (before, 0), "reflect"),
                 np.arange(start, end),
                 np.pad(np.arange(end, size), (0, after), "reflect"),
             ]
-            pixels, mask = pixels.take(index, 1 - side), mask.take(index, 1 - side)
-            place[side::2] = before / len(index), size / len(index)
+            pixels, mask = pixels.take(index, 1 - axis), mask.take(index, 1 - axis)
+            place[axis::2] = before / len(index), size / len(index)  # of the old picture in the new, as x, y, w, h
         return Example(pixels, mask, self.has_subject, placed_in(self.heads, place))
 
     def pasted(self, backdrop: np.ndarray, share: float, random: np.random.Generator) -> "Example":
         """The subject cut out, and put anywhere on a backdrop, filling this share of its width or height."""
         mask, room = self.mask, np.array(backdrop.shape[1::-1])
+        # Where the subject is, and where it goes, in pixels.
         x, y, w, h = box = np.array(cv2.boundingRect(mask))
         size = np.maximum(box[2:] * share * (room / box[2:]).min(), 2).astype(int)
         left, top = corner = random.integers(0, room - size + 1)
         place = np.s_[top : top + size[1], left : left + size[0]]
+        # Its mask is resized with it, and serves both to blend it in and as the new label.
         pasted, placed = backdrop.copy(), np.zeros(backdrop.shape[:2], np.uint8)
         cutout, placed[place] = (
             cv2.resize(layer[y : y + h, x : x + w], size.tolist(), interpolation=cv2.INTER_AREA)
@@ -108,10 +115,12 @@ class Example:
         return Example(pasted, placed, self.has_subject, placed_in(heads, np.r_[corner, size] / np.tile(room, 2)))
 
     def heads_on_subject(self) -> np.ndarray:
+        """(heads,): whether the middle of each lies on the subject."""
         columns, rows = np.clip(centres(self.heads) * self.size, 0, self.size - 1).astype(int).T
         return self.mask[rows, columns] > 127
 
     def _spanning(self, layer: np.ndarray) -> np.ndarray:
+        """A map, at the picture's size."""
         return layer if layer.shape == self.pixels.shape[:2] else cv2.resize(layer, self.size.tolist())
 
 

@@ -31,6 +31,7 @@ class Lettering:
         self.lines = [self._line(fonts[index % len(fonts)], random) for index in range(1500)]
 
     def _line(self, font: ImageFont.FreeTypeFont, random: np.random.Generator) -> np.ndarray:
+        """A few words of random letters, as a uint8 mask that is cut to their ink."""
         letters = list(string.ascii_lowercase * 2 + "aeiot" * 5 + string.digits)
         lengths = random.integers(3, 9, random.geometric(0.45))
         text = " ".join("".join(random.choice(letters, length)) for length in lengths)
@@ -49,8 +50,9 @@ class Lettering:
             w, h = np.maximum(np.array([width, height]) * min(1, 0.95 * side / width), 3).astype(int)
             x, y = random.integers(0, (side - w + 1, side - h + 1))
             place = pixels[y : y + h, x : x + w]
-            if random.random() < 0.25:
+            if random.random() < 0.25:  # on a plain banner
                 place[:] = random.integers(0, 256, 3)
+            # Black or a dark colour on a light ground, and the reverse on a dark one.
             colour = random.uniform(0, 110, 3) * random.integers(2)
             colour = colour if place.mean() > 128 else 255 - colour
             alpha = cv2.resize(line, (w, h), interpolation=cv2.INTER_AREA)[..., None] / 255

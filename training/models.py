@@ -44,6 +44,7 @@ def held_out_subjects(data: Path, folder: Path) -> Path:
     ].values.tolist()
     examples = Examples(data, held_out=True, seed=1)
     for index in range(HARDER_PHOTOS):
+        # Two in three have a subject, and are left out if its box has vanished. A scene's box is blank.
         example = examples.subject() if index % 3 else examples.scene()
         cv2.imwrite(str(folder / f"{index}.png"), example.pixels[..., ::-1])
         box = np.array(cv2.boundingRect((example.maps[EXTENT] > 0.5).view(np.uint8))) * len(example.pixels) / MAP_SIDE
@@ -54,6 +55,7 @@ def held_out_subjects(data: Path, folder: Path) -> Path:
 
 
 def general_photos(data: Path, cues: str) -> Iterator[tuple[View, Box]]:
+    """The photos of the background bank, each with its subject's box."""
     photos = [
         path
         for folder, count in BANK_PHOTOS.items()

@@ -47,12 +47,12 @@ WEIGHTS = {
 
 
 class Batch(NamedTuple):
-    pixels: Tensor
-    outlines: Tensor
-    heads: Tensor
-    has_subject: Tensor
-    has_subject_map: Tensor
-    interest: Tensor
+    pixels: Tensor  # (n, 192, 192, 3) uint8
+    outlines: Tensor  # (n, 3, 48, 48): the subject, its extent, and text
+    heads: Tensor  # (n, 7, 48, 48), from `head_maps`
+    has_subject: Tensor  # (n,): 1, 0 or UNKNOWN
+    has_subject_map: Tensor  # (n,): whether people or the teacher gave one
+    interest: Tensor  # (n, 12, 12), all UNKNOWN for an example that has none
 
     @classmethod
     def of(cls, examples: list[Example]) -> "Batch":
@@ -69,6 +69,10 @@ def _arrays(example: Example) -> tuple[np.ndarray | np.generic, ...]:
 
 
 def losses(branch: MapBranch, batch: Batch) -> dict[str, Tensor]:
+    """Each term of the loss, by its name in `WEIGHTS`.
+
+    A subject is "drawn" by people, or "taught" by the teacher; an "empty" scene has none.
+    """
     with torch.autocast("cpu"):
         found = Logits(*(logits.float().contiguous() for logits in branch(normalise(batch.pixels))))
     drawn, empty = batch.has_subject == 1, batch.has_subject == 0
@@ -96,6 +100,7 @@ class Trainer:
         backbone = self.branch.backbone
         self.frozen = nn.ModuleList([backbone.conv_stem, backbone.bn1, backbone.blocks[0], backbone.blocks[1][0]])
         self.frozen.requires_grad_(False)
+        # Muon trains the matrices, and AdamW the other weights. Each is listed with its peak rate.
         matrices: list[tuple[Tensor, float]] = []
         others: list[tuple[Tensor, float]] = []
         for name, weight in self.branch.named_parameters():
@@ -113,6 +118,7 @@ class Trainer:
     def step(self, batch: Batch, number: int) -> None:
         self.branch.train().zero_grad()
         self.frozen.eval()
+        # A term is NaN where the batch has no example of its kind.
         torch.stack([WEIGHTS[name] * loss for name, loss in losses(self.branch, batch).items()]).nansum().backward()
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:

@@ -13,10 +13,10 @@ MOST_HEADS = 30  # bounds the work on a crowd
 
 
 def cover(boxes: np.ndarray, side: int = MAP_SIDE, weights: np.ndarray | float = 1.0) -> np.ndarray:
-    """How much of each map cell the (n, 4) boxes cover."""
+    """(side, side): how much of each map cell the (n, 4) boxes cover, each at its weight, up to 1."""
     cells = np.arange(side)
     start, end = boxes[:, :2, None] * side, (boxes[:, :2] + boxes[:, 2:])[..., None] * side
-    covered = np.clip(np.minimum(end, cells + 1) - np.maximum(start, cells), 0, 1)
+    covered = np.clip(np.minimum(end, cells + 1) - np.maximum(start, cells), 0, 1)  # (n, 2, side): across, down
     return np.minimum(covered[:, 1].T * weights @ covered[:, 0], 1)
 
 

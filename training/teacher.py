@@ -25,8 +25,8 @@ from training.patches import FEATURES, GRID, PATCHES
 from training.targets import EDGES, FACE, HEAD, IS_HEAD, NO_HEADS, SHARE, cover, head_maps
 
 BATCH = 32
-FOLDS = 8
-PLACES = 21  # of a window along the photo
+FOLDS = 8  # probes for the interest map, each trained without a different part of the photos
+PLACES = 21  # at which a window is tried along the photo
 RESHAPED = 1.12  # a crop nearer to its photo's shape shows no choice
 CHOICE_WEIGHT, CHOICE_SHARPNESS = 20, 100  # make the choice of a window count about as much as the map's entropy
 FOREHEAD = 0.3  # in heights of a box from brows to chin; it makes a portrait's box one from the hairline, like a face's
@@ -58,6 +58,7 @@ class Probe(nn.Module):
         return self.maps(narrow + self.context(narrow)).float()
 
     def mirrored(self, patches: Tensor) -> Tensor:
+        """The logits for the mirrored patches, turned back so that they fit the same labels."""
         maps = self(patches.flip(2)).flip(3)
         return maps[:, MIRRORED_LAYERS] if maps.shape[1] > 1 else maps
 
@@ -67,6 +68,7 @@ class Probe(nn.Module):
 
 
 def fit(probe: Probe, patches: Tensor, photos: np.ndarray, epochs: int, loss: Loss) -> Probe:
+    """Train on the `photos`, which are places in `patches`. `loss` gets a batch's logits and its places."""
     steps, random = epochs * len(photos) // BATCH, np.random.default_rng(0)
     optimiser = torch.optim.AdamW(probe.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
@@ -80,6 +82,7 @@ def fit(probe: Probe, patches: Tensor, photos: np.ndarray, epochs: int, loss: Lo
 
 
 def subject_maps(data: Path, names: dict[str, int], patches: Tensor) -> Tensor:
+    """(photos, 48, 48), from a probe trained on the subjects that people drew. `names` gives each photo's place."""
     masks, photos = torch.zeros(len(names), MAP_SIDE, MAP_SIDE), []
     for image, mask in training_labels(data / "subjects").query("~held_out")[["image", "mask"]].fillna("").to_numpy():
         if (photo := names.get(f"subjects/{image}")) is not None:
@@ -95,7 +98,11 @@ def subject_maps(data: Path, names: dict[str, int], patches: Tensor) -> Tensor:
 
 
 def interest_maps(data: Path, names: dict[str, int], patches: Tensor) -> Tensor:
-    """A cropped photo is labelled by the probe that never saw its crops, so the SVR meets no map that knows them."""
+    """(photos, 16, 16): how much people keep each place in their crops.
+
+    A cropped photo is labelled by the probe that never saw its crops, so the SVR meets no map that knows them. Any
+    other gets the mean of all the probes.
+    """
     crops, random = {names[name]: boxes for name, _, boxes in labelled_boxes(data, "crops")}, np.random.default_rng(0)
     kept = {photo: np.mean([cover(box[None], GRID) for box in boxes], 0) for photo, boxes in crops.items()}
     choices = {
@@ -105,12 +112,15 @@ def interest_maps(data: Path, names: dict[str, int], patches: Tensor) -> Tensor:
 
     def loss(logits: Tensor, batch: np.ndarray) -> Tensor:
         """The map is near the share of crops that hold each cell, and its fullest window is a person's."""
-        slots, chosen = zip(*((n, one[random.integers(len(one))]) for n, p in enumerate(batch) if (one := choices[p])))
+        # One crop in another shape, at random, for each photo of the batch that has any.
+        slots, chosen = zip(
+            *((slot, own[random.integers(len(own))]) for slot, photo in enumerate(batch) if (own := choices[photo]))
+        )
         windows, overlaps = map(torch.stack, zip(*chosen))
-        held = (windows * logits.sigmoid()[list(slots)]).mean((2, 3))
-        expected = ((held * CHOICE_SHARPNESS).softmax(1) * overlaps).sum(1).mean()
+        held = (windows * logits.sigmoid()[list(slots)]).mean((2, 3))  # (slots, places): the interest in each window
+        expected_overlap = ((held * CHOICE_SHARPNESS).softmax(1) * overlaps).sum(1).mean()
         wanted = torch.tensor(np.array([kept[photo] for photo in batch])).float()
-        return entropy(logits[:, 0], wanted) - CHOICE_WEIGHT * expected
+        return entropy(logits[:, 0], wanted) - CHOICE_WEIGHT * expected_overlap
 
     # A photo that many people cropped teaches more.
     photos = np.array([photo for photo, boxes in crops.items() for _ in range(3 if len(boxes) > 3 else 1)])
@@ -161,6 +171,7 @@ def all_heads(data: Path, names: dict[str, int], patches: Tensor) -> list[np.nda
 
 
 def _heads_in(logits: Tensor) -> np.ndarray:
+    """(n, 6) heads, from the probe's maps of one photo."""
     head, is_human = logits[HEAD].sigmoid().numpy(), logits[FACE].sigmoid().numpy()
     boxes, sureness = boxes_by_vote(head, cells_reached(logits[EDGES]).contiguous().numpy())
     chances = np.minimum(sureness / SURE_HEAD, 1)
@@ -169,7 +180,7 @@ def _heads_in(logits: Tensor) -> np.ndarray:
 
 
 def _joined(labelled: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """The labelled heads come first."""
+    """The labelled heads, and then those found that are not one of them."""
     smaller = np.minimum(found[:, None, 2:4].prod(2), labelled[:, 2:4].prod(1))
     is_known = (intersection(found[:, None, :IS_HEAD], labelled[:, :IS_HEAD]) > SAME_HEAD * smaller).any(1)
     return np.r_[labelled, found[~is_known]]

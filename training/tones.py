@@ -18,6 +18,7 @@ def varied(pixels: np.ndarray, has_face: bool, random: np.random.Generator) -> n
         pixels = square(square(pixels, int(random.integers(80, 170))))
     if random.random() < 0.3:  # deeper or lifted shadows
         pixels = cv2.LUT(pixels, (LEVELS ** np.exp(random.uniform(-0.4, 0.6)) * 255).astype(np.uint8))
+    # Last, one matrix changes the saturation, the brightness and the colour cast, and adds an offset.
     saturation = 0 if random.random() < 0.08 else random.uniform(0.6, 1.3)
     mix = saturation * np.eye(3) + (1 - saturation) * LUMA
     gain = random.uniform(0.7, 1.2) * random.uniform(0.92, 1.08, (3, 1))
