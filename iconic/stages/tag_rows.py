@@ -207,7 +207,10 @@ class TagClusterer:
         ]
         bans = [(entry.ban, entry.looks) for entry in banned]
         meaning = (self.meaning.identity, captions) if self.meaning and captions else None
-        return fingerprint(self._setup, photos, bans, meaning)
+        recipe = fingerprint(self._setup, photos, bans, meaning)
+        # A pin has no effect until its photo can be read, and the tag must then be judged again.
+        waiting_pins = [entry.image_id for entry in usable if entry.pinned and not _can_be_shown(entry)]
+        return fingerprint(recipe, waiting_pins) if waiting_pins else recipe
 
     def _clustered(self, entries: Sequence[Entry], captions: Sequence[str]) -> dict[str, Verdict]:
         if not entries:
@@ -254,11 +257,14 @@ def _marked_missing(entries: Sequence[Entry], gone: Collection[str]) -> list[Ent
     return [replace(entry, status=Status.MISSING) if entry.image_id in gone else entry for entry in entries]
 
 
+def _can_be_shown(entry: Entry) -> bool:
+    """A photo that cannot be read tonight stays a pick, but does not become one: it could get no thumbnail."""
+    return entry.status == Status.OK or bool(entry.before.is_iconic)
+
+
 def _shortlist(entries: Sequence[Entry]) -> Shortlist:
-    was_pick = np.array([bool(entry.before.is_iconic) for entry in entries])
     eligible = np.array([entry.eligible for entry in entries])
-    # A photo that cannot be read tonight stays a pick, but does not become one: it could get no thumbnail.
-    can_be_shown = eligible & (was_pick | np.array([entry.status == Status.OK for entry in entries]))
+    can_be_shown = eligible & np.array([_can_be_shown(entry) for entry in entries])
     eligible = can_be_shown if can_be_shown.any() else eligible
     return Shortlist(
         descriptors=stacked_cells([entry.descriptor for entry in entries], np.int8),
@@ -267,7 +273,7 @@ def _shortlist(entries: Sequence[Entry]) -> Shortlist:
         pixels=np.array([entry.pixels for entry in entries]),
         eligible=eligible,
         pinned=eligible & np.array([entry.pinned for entry in entries]),
-        was_pick=was_pick,
+        was_pick=np.array([bool(entry.before.is_iconic) for entry in entries]),
         flaw=np.array([entry.flaw_score or 0.0 for entry in entries]),
         owner=owner_numbers([entry.owner for entry in entries]),
         boost=_boosts(entries),

@@ -152,6 +152,26 @@ def test_a_passing_outage_changes_no_pick(job, s3, tmp_path, monkeypatch):
     assert night() == before and by_id(tmp_path / "out").loc[pick, "status"] == "unavailable"
 
 
+def test_a_pin_made_during_an_outage_holds_once_it_is_over(job, s3, tmp_path, monkeypatch):
+    monkeypatch.setattr("imagebatch.storage.faults.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
+    s3.objects = {f"in/{name}.jpg": small_photo(number) for number, name in enumerate("abcdef")}
+
+    def night(version, **options):
+        rows = {"id": list("abcdef"), "path": [f"in/{name}.jpg" for name in "abcdef"], "version": version}
+        s3.objects["t.csv"] = pd.DataFrame(rows | {"tag": "t-1"}).to_csv(index=False).encode()
+        ranked = iconic.run_rank(job("s3://bucket/t.csv", tmp_path / "ranked", storage=s3.storage))
+        iconic.run_cluster(job(ranked.url, storage=s3.storage, **options))
+        return picks(tmp_path / "out")
+
+    pinned = min(set("abcdef") - night("v1"))
+    write(tmp_path / "o.csv", f"image_id,action\n{pinned},pin\n")
+    s3.faults = {f"in/{pinned}.jpg": [(503, "SlowDown")] * 100}
+    assert pinned not in night("v2", overrides=str(tmp_path / "o.csv"))  # it could get no thumbnail
+    s3.faults = {}
+    assert pinned in night("v2", overrides=str(tmp_path / "o.csv"))
+
+
 def test_guards_see_replaced_ids_a_dropped_size_and_lost_picks(command, capsys):
     write_photos(Path("photos"), 6)
     table(tag=list("uvwxyz"))
