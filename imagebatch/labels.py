@@ -47,7 +47,8 @@ def labelled_boxes(view: View, rows: list[Row]) -> np.ndarray:
                 box = [number(cell, name) for cell, name in zip(cells, "xywh")]
             except ValueError as error:
                 raise BadInput(f"the label of {row['image_id']}: {error}") from None
-            if min(box[2:]) < 2 or intersection(box, frame) < 0.8 * box[2] * box[3]:
+            is_in_pixels = min(box[2:]) >= 1 and max(box) > 1  # and not in fractions of the photo
+            if not is_in_pixels or intersection(box, frame) < 0.8 * box[2] * box[3]:
                 raise BadInput(
                     f"the label of {row['image_id']}, {', '.join(map(str, cells))}, is not an x, y, w, h box "
                     f"in the pixels of its {frame.w}x{frame.h} photo"

@@ -1,5 +1,6 @@
 """Measuring a crop model on people's crops."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crop import cuts, evaluation, fit
+from crop import cuts, evaluation, favour, fit
 from crop.energy import CUE_SETS, CUES
 from crop.model import CropModel
 from crop.settings import GENERAL, CropSettings
 from crop.stages.refresh import crop_file
+from imagebatch.arrow import among
 from imagebatch.engine.job import Job
 from imagebatch.engine.labels import measure_photos, read_labels
 from imagebatch.errors import BadInput
@@ -28,10 +30,38 @@ def evaluate_crops(job: Job, settings: CropSettings, refit: bool = False) -> dic
 
 def evaluate_cuts(job: Job, settings: CropSettings) -> dict[str, pd.DataFrame]:
     """`job.input` has a row for each head, or other thing that a crop should keep whole."""
-    judge = partial(cuts.judge_photo, CropModel.from_file(crop_file(settings, job.storage)), settings)
-    if not (crops := list(chain.from_iterable(measure_photos(read_labels(job, for_testing=True), judge, job)))):
-        raise BadInput("the labels hold no box in a readable photo")
+    model = CropModel.from_file(crop_file(settings, job.storage))
+    labels = read_labels(job, for_testing=True, optional=(cuts.MASK,))
+    photos: list[cuts.Framed] = measure_photos(labels, partial(cuts.frame_photo, model, settings), job)
+    crops = [crop for photo in photos if not photo.mask for crop in cuts.judge_boxes(photo)]
+    crops += _judge_masks([photo for photo in photos if photo.mask], job)
+    if not crops:
+        raise BadInput("the labels hold no box or mask in a readable photo")
     return cuts.cut_tables(pd.DataFrame(crops))
+
+
+def _judge_masks(photos: list[cuts.Framed], job: Job) -> list[cuts.Crop]:
+    """The table is read again with the masks as its photos, so that their paths follow the same rules."""
+    if not photos:
+        return []
+    by_mask = defaultdict(list)
+    for photo in photos:
+        by_mask[photo.mask].append(photo)
+    of_masks = replace(job, source=replace(job.source, path_column=cuts.MASK, id_column=cuts.MASK))
+    masks = read_labels(of_masks, for_testing=True, columns=())
+    masks = masks.filter(among(masks["image_id"], pa.array(list(by_mask))))
+    return list(chain.from_iterable(measure_photos(masks, partial(cuts.judge_mask, by_mask), job)))
+
+
+def evaluate_favour(job: Job, settings: CropSettings) -> dict[str, pd.DataFrame]:
+    """`job.input` has a row for each close-up of a face, with the person's group as its category."""
+    labels = read_labels(job, for_testing=True, columns=())
+    if len(labels) > favour.MOST_FACES:
+        raise BadInput(f"{job.input} has {len(labels):,} faces, over the limit of {favour.MOST_FACES:,}; pass a sample")
+    faces: list[favour.Face] = measure_photos(labels, favour.read_face, job)
+    if len({face.group for face in faces}) < 2:
+        raise BadInput("the faces must be of two groups or more; name the column of groups with --category-column")
+    return favour.favour_tables(faces, CropModel.from_file(crop_file(settings, job.storage)), settings)
 
 
 def _judge(labels: pa.Table, models: dict[str, CropModel], settings: CropSettings, job: Job) -> pd.DataFrame:

@@ -44,6 +44,8 @@ def evaluate(options: Options) -> None:
         tables = crop_evaluation.evaluate_crops(job, options.get(CropSettings), arguments.refit)
     elif arguments.what == "cuts":
         tables = crop_evaluation.evaluate_cuts(job, options.get(CropSettings))
+    elif arguments.what == "favour":
+        tables = crop_evaluation.evaluate_favour(job, options.get(CropSettings))
     elif arguments.what == "subjects":
         tables = iconic_evaluation.evaluate_subjects(job, options.get(RankSettings))
     elif arguments.picks:

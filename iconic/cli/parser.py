@@ -169,7 +169,7 @@ def _add_training(commands: Commands) -> None:
         settings=(CropSettings, RankSettings, SourceSettings),
     )
     _on_spark(evaluate, "the labels")
-    evaluate.add_argument("what", choices=("crops", "cuts", "subjects", "picks"))
+    evaluate.add_argument("what", choices=("crops", "cuts", "favour", "subjects", "picks"))
     evaluate.add_argument("--picks", metavar="DIR", help="for picks: the output of cluster")
     refit = "for crops: also refit without each cue group, and by category"
     evaluate.add_argument("--refit", action="store_true", help=refit)

@@ -35,12 +35,19 @@ MOST_LABELS_A_PHOTO = 100  # on average; more rows than this are refused before 
 PHOTOS_A_TASK = 2000
 
 
-def read_labels(job: Job, for_testing: bool = False, columns: tuple[str, ...] = tuple("xywh")) -> pa.Table:
-    """One row a label. Where there is a `split` column, training never sees the rows marked `test`."""
+def read_labels(
+    job: Job, for_testing: bool = False, columns: tuple[str, ...] = tuple("xywh"), optional: tuple[str, ...] = ()
+) -> pa.Table:
+    """One row a label, with the `columns` and any of the `optional` ones that the source has.
+
+    Where there is a `split` column, training never sees the rows marked `test`, and testing sees only those.
+    """
     opened = partial(open_source, str(job.input), storage=job.storage, own_protocol=protocol_of(absolute(job.output)))
     source = opened(replace(job.source, carry=columns))
-    with suppress(BadInput):
-        source = opened(replace(job.source, carry=(*columns, "split")))
+    for name in ("split", *optional):
+        with suppress(BadInput):
+            source = opened(replace(job.source, carry=(*columns, name)))
+            columns += (name,)
     too_many = f"over the limit of {MAX_TRAINING_PHOTOS:,} photos; pass a sample"
     with Workers(job.session, source.is_small) as workers, plain_errors():
         listing = list_source(workers, source)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from skimage import data
 
 import crop
 import iconic
@@ -41,13 +42,52 @@ def test_a_crop_model_for_each_category(balls, job, tmp_path, capsys):
     assert crossed.loc["left", "left model"] > crossed.loc["left", "right model"]
 
 
+def evaluated(what, folder, *flags):
+    return main(["evaluate", what, "--input", str(folder / "labels.csv"), "--output", str(folder / "q"), *flags])
+
+
 def test_cuts_are_counted_against_the_best_window(without_spark, tmp_path):
     (tmp_path / "edge.jpg").write_bytes(encoded(ball_on_lawn(600, 200, (10, 60, 80, 80))))
     (tmp_path / "labels.csv").write_text("image,x,y,w,h\nedge.jpg,10,60,80,80")
-    assert main(["evaluate", "cuts", "--input", str(tmp_path / "labels.csv"), "--output", str(tmp_path / "q")]) == 0
+    assert evaluated("cuts", tmp_path) == 0
     shares = pd.read_csv(tmp_path / "q" / "cuts.csv").iloc[0]
     assert (shares["model cut"], shares["centre fit lost"]) == (0, 1)
     assert len(pd.read_csv(tmp_path / "q" / "cuts_by_shape.csv")) == 4  # the photo is 3:1 already
+
+
+def test_a_mask_of_any_size_takes_the_place_of_the_box(without_spark, tmp_path, capsys):
+    (tmp_path / "edge.jpg").write_bytes(encoded(ball_on_lawn(600, 200, (10, 60, 80, 80))))
+    (tmp_path / "lawn.jpg").write_bytes(encoded(lawn(600, 200)))
+    mask = np.zeros((100, 300), np.uint8)
+    mask[30:70, 130:170] = 255  # the middle, which only centre fit keeps
+    (tmp_path / "mask.png").write_bytes(encoded(mask, "PNG"))
+    (tmp_path / "labels.csv").write_text("id,image,x,y,w,h,Mask\n1,edge.jpg,10,60,80,80,mask.png\n2,lawn.jpg,,,,,")
+    assert evaluated("cuts", tmp_path) == 0
+    square = pd.read_csv(tmp_path / "q" / "cuts_by_shape.csv", index_col=0).loc["1:1"]
+    assert (square["model cut though it fits"], square["centre fit cut though it fits"]) == (1, 0)
+
+    (tmp_path / "mask.png").write_bytes(encoded(mask.T, "PNG"))
+    assert evaluated("cuts", tmp_path) == 2
+    assert "100x300, and its photo 600x200" in capsys.readouterr().err
+
+
+def test_heads_too_far_apart_for_a_shape_are_not_counted_as_fitting(without_spark, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(encoded(lawn(600, 200)))
+    (tmp_path / "labels.csv").write_text("image,x,y,w,h\na.jpg,0,0,50,50\na.jpg,250,0,50,50\na.jpg,9,9,1,2")
+    assert evaluated("cuts", tmp_path) == 0
+    fitting = pd.read_csv(tmp_path / "q" / "cuts_by_shape.csv", index_col=0)["centre fit cut though it fits"]
+    assert fitting.dropna().to_dict() == {"16:9": 1, "1200x630": 1}
+
+
+def test_favour_shows_a_group_that_always_loses(without_spark, tmp_path, capsys):
+    (tmp_path / "face.png").write_bytes(encoded(data.astronaut()[40:210, 140:310], "PNG"))
+    (tmp_path / "blank.png").write_bytes(encoded(np.full((96, 96, 3), 128, np.uint8), "PNG"))
+    (tmp_path / "labels.csv").write_text("image,who\nface.png,Seen\nblank.png,Unseen")
+    assert evaluated("favour", tmp_path) == 2
+    assert "--category-column" in capsys.readouterr().err
+    assert evaluated("favour", tmp_path, "--category-column", "who") == 0
+    assert pd.read_csv(tmp_path / "q" / "kept_by_group.csv", index_col=0)["kept"].to_dict() == {"seen": 1, "unseen": 0}
+    assert pd.read_csv(tmp_path / "q" / "favour.csv")["favour"].item() == 0.5
 
 
 def test_a_saliency_model(balls, without_spark, tmp_path):
