@@ -18,7 +18,7 @@ from crop.placement import placements
 from crop.settings import CropSettings, category_of
 from crop.sizes import Size
 from crop.suggestion import Aspect, Candidate, Padding, Suggestion
-from crop.zoom import head_and_shoulders, subject_with_margin
+from crop.zoom import has_clear_subject, head_and_shoulders, subject_with_margin
 from imagebatch.vision.box import Box, enclosing, intersection, overlap
 from imagebatch.vision.view import View
 
@@ -63,8 +63,12 @@ class Chooser:
         return Guard(self.view)
 
     @cached_property
+    def subject(self) -> np.ndarray | None:
+        return subject_bounds(self.view, self.guard)
+
+    @cached_property
     def contents(self) -> Contents:
-        return contents_of(self.view, self.guard, self.content)
+        return contents_of(self.guard.heads, self.subject, self.content)
 
     @property
     def keeps_whole(self) -> bool:
@@ -90,7 +94,7 @@ class Chooser:
         features = self.features(fractions)
         costs = self.guard.costs(fractions) if self.model.runs_network else {}
         if self.model.style and self.model.runs_network:
-            features = np.hstack([features, placements(fractions, self.view, self.guard)])
+            features = np.hstack([features, placements(fractions, self.guard.heads, self.subject)])
             costs = {name: cost for name, cost in costs.items() if name not in self.model.style.ignored_costs}
         return Scores(boxes, features, self.regressor.predict(features), costs)
 
@@ -114,8 +118,9 @@ class Chooser:
         frame = self.width, self.height
         if self.settings.zoom == "head":
             return head_and_shoulders(self.guard.heads, frame, aspect)
-        if self.settings.zoom == "subject" and (bounds := subject_bounds(self.view, self.guard)) is not None:
-            return subject_with_margin(bounds, plain_ground(self.view.squeezed, self.view.backdrop), frame, aspect)
+        if self.settings.zoom == "subject" and self.subject is not None and has_clear_subject(self.guard):
+            ground = plain_ground(self.view.squeezed, self.view.backdrop)
+            return subject_with_margin(self.subject, ground, frame, aspect)
         return None
 
     def _placed(self, size: Size, x: float = 0.5, y: float = 0.5) -> Box:

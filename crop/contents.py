@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from crop.guard import ESSENTIAL_SUBJECT, Guard
+from crop.heads import Heads
 from crop.ink import ink_bounds
 from imagebatch.vision.box import Box, enclosing
 from imagebatch.vision.network import MAP_SIDE
@@ -23,13 +24,12 @@ class Contents(NamedTuple):
     subject: Box | None
 
 
-def contents_of(view: View, guard: Guard, content: Box) -> Contents:
-    """In the whole photo's pixels. `view` and `guard` span its `content` alone."""
+def contents_of(found: Heads, subject: np.ndarray | None, content: Box) -> Contents:
+    """In the whole photo's pixels, from heads and a subject in fractions of its `content`."""
 
     def in_pixels(fractions: np.ndarray) -> Box:
         return Box.from_fractions(fractions, content.w, content.h).moved(content.x, content.y)
 
-    found, subject = guard.heads, subject_bounds(view, guard)
     heads = [
         Head(in_pixels(box), "person" if is_human else "animal")
         for box, is_human in zip(found.boxes[found.is_main], found.is_human[found.is_main])

@@ -86,7 +86,8 @@ def judge_mask(photos: Mapping[str, list[Framed]], view: View, rows: list[Row]) 
     name, is_marked = rows[0]["image_id"], flatten(view.photo.pixels, (0, 0, 0)).max(2, keepdims=True) > 127
     if not is_marked.any():
         return []
-    table, crops = summed_area(is_marked / is_marked.sum()), []
+    table = summed_area(is_marked / is_marked.sum())
+    crops: list[Crop] = []
     for photo in photos[name]:
         if not is_in_shape(view.photo.width, view.photo.height, photo.frame, SAME_SHAPE_MASK):
             sizes = f"{view.photo.width}x{view.photo.height}, and its photo {photo.frame[0]}x{photo.frame[1]}"

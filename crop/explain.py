@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
@@ -20,6 +21,7 @@ from crop.sizes import Size, size_name
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.photo import flatten
 
+DRAWING_FORMATS = sorted(FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"})  # which would need LaTeX
 MAPS_A_ROW = 6
 RUNNERS_UP = 12  # candidates that are outlined
 WIDTH, TOP_HEIGHT, MAP_HEIGHT = 14, 3.8, 2.1  # inches

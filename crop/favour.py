@@ -40,11 +40,12 @@ def favour_tables(faces: Sequence[Face], model: CropModel, settings: CropSetting
     groups = np.array([face.group for face in faces])
     others = {group: np.flatnonzero(groups != group) for group in set(groups)}
     for face in faces:
-        rival, grey = faces[random.choice(others[face.group])], random.integers(*GREYS)
+        rival, grey = faces[random.choice(others[face.group])], int(random.integers(*GREYS))
         for left, right in ((face, rival), (rival, face)):
             left_kept = _left_is_kept(left, right, grey, model, settings)
             outcomes += [(left.group, left_kept), (right.group, 1 - left_kept)]
-    by_group = pd.DataFrame(outcomes, columns=["group", "kept"]).groupby("group")["kept"].agg(kept="mean", crops="size")
+    kept = pd.DataFrame(outcomes, columns=["group", "kept"]).groupby("group")
+    by_group = kept.mean().assign(crops=kept.size())
     favour = pd.DataFrame({"favour": (by_group["kept"] - 0.5).abs().max()}, ["all"])
     return {"favour": favour, "kept_by_group": by_group}
 

@@ -6,7 +6,6 @@ are chosen by a grid search, on photos that are held out.
 """
 
 import math
-import zlib
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from crop.model import CropModel, Regressor
 from crop.settings import GENERAL, category_of
 from imagebatch.cells import Row
 from imagebatch.errors import BadInput
-from imagebatch.labels import labelled_boxes, labelled_category
+from imagebatch.labels import labelled_boxes, labelled_category, photo_random
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -75,11 +74,6 @@ def sample_photo(cue_set: str, view: View, rows: list[Row]) -> Samples | None:
     fractions = np.concatenate(boxes) / (width, height, width, height)
     features = map_features(cue_set, view, fractions)
     return Samples(features, np.concatenate(overlaps), category_of(labelled_category(rows)))
-
-
-def photo_random(rows: list[Row]) -> np.random.Generator:
-    """Seeded by a labelled photo's id, so that it gives the same samples in any task."""
-    return np.random.default_rng(zlib.crc32(rows[0]["image_id"].encode()))
 
 
 def even_shares(total: int, parts: int) -> list[int]:

@@ -12,12 +12,13 @@ import numpy as np
 
 from crop import fit
 from crop.candidates import deep_sweep, nudged
+from crop.contents import subject_bounds
 from crop.guard import Guard
 from crop.model import CropModel, Style
 from crop.placement import placements
 from crop.settings import LEAST_WINDOW, category_of
 from imagebatch.cells import Row
-from imagebatch.labels import labelled_boxes, labelled_category
+from imagebatch.labels import labelled_boxes, labelled_category, photo_random
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
@@ -50,7 +51,7 @@ def study_photo(cue_set: str, view: View, rows: list[Row]) -> Example | None:
     width, height, crops = view.photo.width, view.photo.height, labelled_boxes(view, rows)
     if not len(crops):
         return None
-    random = fit.photo_random(rows)
+    random = photo_random(rows)
     boxes, overlaps = [], []
     for crop, count in zip(crops, fit.even_shares(NEAR_BOXES + FAR_BOXES, len(crops))):
         drawn = random.permutation(_boxes_around(crop, width, height, random))[:count]
@@ -63,7 +64,7 @@ def study_photo(cue_set: str, view: View, rows: list[Row]) -> Example | None:
     costs = {}
     if cue_set == "learned":  # the guard and the placements need the network's maps
         guard = Guard(view)
-        features = np.hstack([features, placements(fractions, view, guard)])
+        features = np.hstack([features, placements(fractions, guard.heads, subject_bounds(view, guard))])
         rivals = deep_sweep(width, height, tuple(crops[0, 2:]), RIVALS) / frame
         label_then_rivals = np.vstack([label.clip(0, 1), rivals])
         costs = {name: float(cost[0]) for name, cost in guard.costs(label_then_rivals).items()}

@@ -2,20 +2,16 @@
 
 import numpy as np
 
-from crop.contents import subject_bounds
-from crop.guard import Guard
-from imagebatch.vision.view import View
+from crop.heads import Heads
 
 FRAME = np.array([0.0, 0.0, 1.0, 1.0])
 FAR = 0.6  # windows; past this, it matters no more how far off a thing is
 MUCH_SMALLER = 2.5  # the same for the logarithm of its size
 
 
-def placements(boxes: np.ndarray, view: View, guard: Guard) -> np.ndarray:
+def placements(boxes: np.ndarray, heads: Heads, subject: np.ndarray | None) -> np.ndarray:
     """(n, 9) for (n, 4) boxes in fractions: the head's place and size in each, the subject's, and the box's size."""
-    subject = subject_bounds(view, guard)
     subject = FRAME if subject is None else subject
-    heads = guard.heads
     head = heads.boxes[(heads.weights * heads.boxes[:, 3]).argmax()] if len(heads.boxes) else subject
     closeness = np.log(boxes[:, 2:].max(1, keepdims=True))
     return np.hstack([_within(boxes, head), _within(boxes, subject), closeness]).astype(np.float32)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from crop.candidates import largest_window, window_around
+from crop.guard import Guard
 from crop.heads import Heads
 from crop.sizes import Size
 from crop.suggestion import Aspect, Padding, Suggestion
@@ -18,6 +19,9 @@ AROUND_ANIMAL = (0.3, 0.25, 0.3, 0.35)
 SMALLEST_HEAD = 24  # pixels; a portrait of less is a blur
 MARGIN = 0.075  # of the thumbnail, on each side: the subject takes the 85% that marketplaces ask for
 AT_THE_EDGE = 0.01  # of the photo; a subject this near to its edge may run on past it
+# A zoom throws most of the photo away, so the network must be this sure, both that there is a subject and of this
+# share of its cells. On held-out training photos, that gives up 5% of the true subjects and 70% of the false ones.
+SURE, SURE_SHARE = 0.8, 0.3
 
 
 def head_and_shoulders(heads: Heads, frame: Size, aspect: Aspect) -> Suggestion | None:
@@ -31,6 +35,12 @@ def head_and_shoulders(heads: Heads, frame: Size, aspect: Aspect) -> Suggestion 
     wanted = enclosing(np.vstack([portraits, rooms])) * np.tile(frame, 2)
     box = _window_over(wanted, Box.from_fractions(enclosing(rooms), *frame), frame, aspect)
     return box and Suggestion(box, 1.0, "head")
+
+
+def has_clear_subject(guard: Guard) -> bool:
+    """Whether it stands on a plain ground, or the network is sure of it. A doubtful one is often a mere patch."""
+    is_outlined = (guard.subject > SURE).sum() >= SURE_SHARE * np.count_nonzero(guard.subject)
+    return bool(guard.ink.any() or (guard.subject_probability > SURE and is_outlined))
 
 
 def subject_with_margin(bounds: np.ndarray, ground: Colour | None, frame: Size, aspect: Aspect) -> Suggestion | None:

@@ -1,6 +1,7 @@
 """One labelled photo: its boxes, and the analyser that measures it."""
 
 import pickle
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -60,3 +61,8 @@ def labelled_boxes(view: View, rows: list[Row]) -> np.ndarray:
 def labelled_category(rows: list[Row]) -> str:
     """One for the photo, whatever its rows' order. It is blank only if all of theirs are."""
     return max(row["category"] or "" for row in rows)
+
+
+def photo_random(rows: list[Row]) -> np.random.Generator:
+    """Seeded by a labelled photo's id, so that it gives the same samples in any task."""
+    return np.random.default_rng(zlib.crc32(rows[0]["image_id"].encode()))

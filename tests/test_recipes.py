@@ -53,12 +53,13 @@ def test_a_shop(follow):
     follow("A shop's listings")
     assert [len(listing["picks"]) for listing in lines_of("heroes.jsonl")] == [1, 1]
     assert len(manifest(Path("shop/thumbnails"))) == len(list(Path("shop").rglob("files/*/*.jpg"))) == 2 * 7
-    assert len(Path("purge.txt").read_text().split()) == 2
+    assert [url.startswith("https://img.example.com/") for url in Path("purge.txt").read_text().split()] == [True] * 2
 
 
 def test_avatars_and_cards(follow):
     follow("Avatars and social cards")
     assert Image.open("avatars/00-128x128@2x.jpg").size == (256, 256)
+    assert lines_of("avatars.jsonl")[0]["method"] == "head"
     width, height = Image.open("cards/00-1200x630.jpg").size
     assert width < 1200 and width / height == pytest.approx(1200 / 630, rel=0.01)
 

@@ -88,7 +88,7 @@ def _say(line: str, progress: tqdm, stream: TextIO) -> None:
 
 
 def explain(options: Options) -> None:
-    from crop.explain import draw_explanation
+    from crop.explain import DRAWING_FORMATS, draw_explanation
     from iconic.ranking.saliency import load_model
 
     arguments, ranking = options.arguments, options.get(RankSettings)
@@ -96,11 +96,13 @@ def explain(options: Options) -> None:
     if FREE in size:
         raise BadInput(f"the size {size_name(size)} keeps the whole photo, so there is no crop to explain")
     output = arguments.output or f"{Path(arguments.photo).stem}-explained.png"
+    if (format := extension(output) or "png") not in DRAWING_FORMATS:
+        raise BadInput(f"the name of the picture must end in one of {', '.join(DRAWING_FORMATS)}, not {format}")
     try:
         cropper = open_photo(arguments.photo, arguments.category, **asdict(options.get(CropSettings)))
         subject = load_model(ranking.cues, ranking.saliency_model).find(cropper.view)
         drawing = io.BytesIO()
-        draw_explanation(cropper, size, *subject).savefig(drawing, format=extension(output) or "png")
+        draw_explanation(cropper, size, *subject).savefig(drawing, format=format)
     except OSError as error:
         raise BadInput(str(error)) from None
     with LooseFiles(Storage(), parent(url := absolute(output))) as files:

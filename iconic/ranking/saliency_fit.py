@@ -4,7 +4,6 @@ The poster counts each table on its own. The cues are far from independent, so t
 same tables are fitted together, to maximise the likelihood of the labels.
 """
 
-import zlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from iconic.ranking.layout_cues import layout_features
 from iconic.ranking.layouts import LAYOUTS
 from iconic.ranking.saliency import PLACE_BINS, SaliencyModel, log_odds, place_coordinates
 from imagebatch.cells import Row
-from imagebatch.labels import labelled_boxes
+from imagebatch.labels import labelled_boxes, photo_random
 from imagebatch.vision.box import enclosing, overlap
 from imagebatch.vision.compiled import compiled
 from imagebatch.vision.view import View
@@ -56,7 +55,7 @@ def sample_photo(cues: Sequence[str], view: View, rows: list[Row]) -> LayoutSamp
     """Layouts to train on, half of them near the labelled box. None if the photo has no subject."""
     if (box := labelled_subject(view, rows)) is None:
         return None
-    random = np.random.default_rng(zlib.crc32(rows[0]["image_id"].encode()))
+    random = photo_random(rows)
     overlaps = overlap(LAYOUTS, box)
     chances = (special.softmax(overlaps / SAMPLING_SOFTNESS) + 1 / len(LAYOUTS)) / 2
     chosen = random.choice(len(LAYOUTS), SAMPLED_LAYOUTS, p=chances)
@@ -65,7 +64,7 @@ def sample_photo(cues: Sequence[str], view: View, rows: list[Row]) -> LayoutSamp
     return LayoutSample(box, chosen, layout_features(view, cues)[:, chosen], sampling, targets)
 
 
-def read_photo(model: SaliencyModel, view: View, rows: list[Row]) -> tuple[np.ndarray, bool]:
+def measure_photo(model: SaliencyModel, view: View, rows: list[Row]) -> tuple[np.ndarray, bool]:
     """The features of the likely layouts, and whether the label has a subject."""
     return model.likely_layout(view)[1], labelled_subject(view, rows) is not None
 

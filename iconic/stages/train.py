@@ -33,7 +33,7 @@ def train_saliency(job: Job, settings: SaliencyTraining = SaliencyTraining()) ->
     model = SaliencyModel(cues, places, layout_tables, subject_tables=layout_tables)  # the latter only stand in
 
     # Then whether there is one, from the layouts that this model finds likely in every photo.
-    readings = measure_photos(labels, partial(saliency_fit.read_photo, model), job)
+    readings = measure_photos(labels, partial(saliency_fit.measure_photo, model), job)
     likely, has_subject = map(np.array, zip(*readings))
     if (empty := int((~has_subject).sum())) < FEWEST:
         raise BadInput(f"training needs {FEWEST} photos with no subject (a blank box), and {job.input} has {empty}")

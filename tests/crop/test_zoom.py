@@ -7,6 +7,7 @@ from skimage import data
 
 import crop
 from crop.stages.train import train_crop
+from imagebatch.vision import network
 from imagebatch.vision.box import Box, intersection, overlap
 from tests.support.pictures import ball_on_lawn, encoded, lawn, opened
 from tests.support.runs import manifest
@@ -38,6 +39,16 @@ def test_an_avatar_is_a_head_and_shoulders_at_every_density():
 @pytest.mark.parametrize("zoom", ["head", "subject"])
 def test_with_nothing_to_frame_the_crop_is_the_usual_one(zoom):
     assert crop.suggest(lawn(400, 300), zoom=zoom) == crop.suggest(lawn(400, 300))
+
+
+@pytest.mark.parametrize(
+    ("presence", "cells", "method"), [(3, 0.95, "subject"), (3, 0.6, "model"), (0.5, 0.95, "model")]
+)
+def test_a_doubtful_patch_is_not_zoomed_to(monkeypatch, presence, cells, method):
+    seen, patch = network.look(lawn(192, 192)), np.zeros((48, 48), np.float32)
+    patch[20:24, 20:24] = cells
+    monkeypatch.setattr(network, "look", lambda pixels: seen._replace(subject=patch, presence=presence))
+    assert crop.suggest(lawn(400, 300), zoom="subject").method == method
 
 
 @pytest.mark.parametrize(

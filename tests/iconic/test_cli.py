@@ -76,6 +76,11 @@ def test_explain_draws(sample, cues):
     assert Image.open("01-explained.png").width == 1400
 
 
+def test_explain_names_the_formats_that_it_can_draw(sample, capsys):
+    assert main(["explain", str(sample / "astronaut" / "01.jpg"), "--output", "why.bmp"]) == 2
+    assert "png" in capsys.readouterr().err
+
+
 def test_help_imports_nothing_heavy():
     done = run(sys.executable, "-X", "importtime", "-c", "from iconic.cli.main import main; main(['run', '--help'])")
     assert "example:" in done.stdout
