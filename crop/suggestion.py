@@ -1,9 +1,11 @@
 """A chosen box, and how it was chosen."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from imagebatch.vision.backdrop import Colour
 from imagebatch.vision.box import Box
+
+if TYPE_CHECKING:  # so that a process which only receives suggestions does not load the compiler
+    from imagebatch.vision.backdrop import Colour
 
 Aspect = tuple[float, float]
 
@@ -17,7 +19,7 @@ class Padding(NamedTuple):
     """For a box that has not the thumbnail's shape, and goes in its middle."""
 
     canvas: tuple[float, float]  # the thumbnail's width and height, in the photo's pixels
-    ground: Colour | None = None  # the photo's own, if that is what to pad with
+    ground: "Colour | None" = None  # the photo's own, if that is what to pad with
 
 
 class Suggestion(NamedTuple):

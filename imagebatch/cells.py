@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Row = dict[str, Any]
-NO_TEXT = pa.scalar(None, pa.string())
+NO_TEXT = pa.nulls(1, pa.string())[0]  # `pa.scalar` would import pandas, which `iconic crop` has no other need of
 
 
 def text(value: Any) -> str | None:

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from crop.api import open_photo
 from crop.settings import CropSettings
 from crop.sizes import Size, Variant
 from crop.suggestion import Suggestion
@@ -36,6 +35,8 @@ class CropTask:
     renders: bool
 
     def __call__(self, photo: Path) -> Cropped:
+        from crop.api import open_photo  # slow, and the process that hands out the work has no need of it
+
         try:
             cropper, made = open_photo(photo, self.category, **asdict(self.settings)), []
             for size in self.sizes:

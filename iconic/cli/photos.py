@@ -9,7 +9,6 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from crop.api import open_photo
 from crop.formats import FORMATS
 from crop.settings import CropSettings, ThumbnailSettings
 from crop.sizes import FREE, parse_size, size_name
@@ -88,6 +87,7 @@ def _say(line: str, progress: tqdm, stream: TextIO) -> None:
 
 
 def explain(options: Options) -> None:
+    from crop.api import open_photo
     from crop.explain import DRAWING_FORMATS, draw_explanation
     from iconic.ranking.saliency import load_model
 
