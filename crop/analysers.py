@@ -46,6 +46,8 @@ class ScoredBox(StoredBox):
 
 @dataclass(frozen=True)
 class Cropped(ScoredBox, PhotoResult):
+    """One thumbnail. Its fields are the manifest's columns of the same names."""
+
     width: int
     height: int
     blurhash: str

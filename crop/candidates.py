@@ -1,4 +1,4 @@
-"""The sweep over position and size."""
+"""The candidates for a crop: windows of the wanted shape, swept over position and size."""
 
 import math
 from functools import lru_cache
@@ -10,7 +10,7 @@ from imagebatch.vision.box import Box
 
 FINE = 4  # the largest windows slide along one axis only, so they can afford this many more places
 MOST_PLACES = 120  # along one axis; it bounds the work on a panorama
-SAME_SHAPE = 1.02
+SAME_SHAPE = 1.02  # aspect ratios within this factor look the same
 COARSE = 0.2  # the step of a deep sweep, as a share of each window
 NUDGES = np.linspace(-0.6, 0.6, 7) * COARSE  # which fill the gaps that it leaves
 
@@ -75,6 +75,7 @@ def nudged(box: np.ndarray, nudges: np.ndarray, width: int, height: int, aspect:
 
 
 def _places(room: int, stride: float) -> np.ndarray:
+    """Where a window may start along one axis: evenly from 0 to `room`, about a `stride` apart."""
     gaps = min(math.ceil(room / stride - 0.05), MOST_PLACES)
     gaps = min(max(gaps + gaps % 2, 2), room)  # an even number, so that one place is the centre
     return np.rint(np.arange(gaps + 1) * (room / max(gaps, 1)))

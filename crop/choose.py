@@ -1,4 +1,4 @@
-"""Choosing a box."""
+"""Choosing a box: by a rule where one applies, and otherwise the best-scoring of a sweep of candidates."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -29,10 +29,12 @@ PAD_MARGIN = 0.04  # about a cell of the maps on each side, which is how exactly
 
 
 class Scores(NamedTuple):
-    boxes: np.ndarray
-    features: np.ndarray
-    predicted: np.ndarray
-    costs: dict[str, np.ndarray]
+    """The candidates of one shape."""
+
+    boxes: np.ndarray  # (n, 4)
+    features: np.ndarray  # (n, features)
+    predicted: np.ndarray  # (n,): the SVR's overlap with a person's crop
+    costs: dict[str, np.ndarray]  # (n,) each: what the guard charges for cutting the subject, heads and so on
 
     @property
     def total(self) -> np.ndarray:
@@ -99,6 +101,7 @@ class Chooser:
         return Scores(boxes, features, self.regressor.predict(features), costs)
 
     def choose(self, aspect: Aspect) -> Suggestion:
+        """The first of these that applies: a zoom, the whole photo, the top of a page, and the model's best box."""
         aspect = aspect[0] / aspect[1], 1  # so that every density of a shape is rounded alike
         if zoomed := self._zoomed(aspect):
             box = zoomed.box.moved(self.content.x, self.content.y)

@@ -31,8 +31,8 @@ CUT, LOST = 0.9, 0.5  # of what the best window keeps
 ALL_OF_A_MASK = 0.99  # which allows for stray pixels
 MAIN = 0.5  # a box that is less tall than this, beside the tallest, is a bystander's
 NOTICEABLE = 1 / 12  # of the photo's short side; nobody minds that a box less tall than this is cut
-SAME_SHAPE_MASK = 1.05
-FINEST_STEP = 0.02
+SAME_SHAPE_MASK = 1.05  # a mask may be smaller than its photo, and its sides are then rounded
+FINEST_STEP = 0.02  # of the sweep that finds the best window
 
 
 class Framed(NamedTuple):

@@ -15,8 +15,8 @@ from imagebatch.labels import labelled_boxes, labelled_category
 from imagebatch.vision.box import overlap
 from imagebatch.vision.view import View
 
-RESHAPED = 1.25
-SAME_SHAPE_LABELS = 1.05
+RESHAPED = 1.25  # a crop whose aspect ratio is this factor from its photo's forces a real choice
+SAME_SHAPE_LABELS = 1.05  # two people's crops can be compared if their aspect ratios are this close
 METHODS = ["centre fit", "model", "hybrid", "second labeller"]
 SHAPES = {"much taller": 0, "taller": 1 / 1.6, "about the same": 1 / RESHAPED, "wider": RESHAPED, "much wider": 1.6}
 

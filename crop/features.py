@@ -11,7 +11,7 @@ BUCKETS = 32
 
 
 class BoxFeatures:
-    """Of one photo's (maps, side, side) energies. `statistics` is 3 or 6."""
+    """Gives any box's features, from one photo's (maps, side, side) energies: the first 3 or all 6 `STATISTICS`."""
 
     def __init__(self, maps: np.ndarray, statistics: int = len(STATISTICS)) -> None:
         self.maps, self.statistics = maps, statistics

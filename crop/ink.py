@@ -40,6 +40,7 @@ def plain_ground(pixels: np.ndarray, backdrop: Colour) -> Colour | None:
 
 
 def _ink(pixels: np.ndarray) -> np.ndarray | None:
+    """Which pixels differ from the ground. None if there is no plain ground."""
     ground, plain_share = _median_and_share_near_it(_border(pixels))
     if plain_share < PLAIN_SHARE:
         return None

@@ -17,7 +17,7 @@ def part_filled(size: Size, suggestion: Suggestion) -> Size:
 
 
 def finished(pixels: np.ndarray, size: Size, fill: tuple[int, ...], keeps_alpha: bool) -> np.ndarray:
-    """Pixels of exactly `size`."""
+    """The pixels, padded to exactly `size`, and laid on `fill` unless the format keeps their transparency."""
     if not keeps_alpha:
         pixels = flatten(pixels, fill)
     across, down = size[0] - pixels.shape[1], size[1] - pixels.shape[0]

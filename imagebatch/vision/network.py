@@ -38,7 +38,7 @@ def look(pixels: np.ndarray) -> Seen:
 
 
 def embed(pixels: np.ndarray) -> np.ndarray:
-    """The (1280,) embedding of the same."""
+    """The (1280,) embedding of (192, 192, 3) uint8 RGB. Photos that look alike have embeddings that are close."""
     return _run(pixels, look=False, embed=True)[-1][0]
 
 

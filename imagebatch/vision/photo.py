@@ -32,6 +32,7 @@ class Photo:
         return self.pixels.shape[2] == 4
 
     def region(self, box: Box, size: tuple[int, int], kernel: np.ndarray = LANCZOS) -> np.ndarray:
+        """The pixels of a box, which is in full-size pixels, resampled to `size`."""
         x, y, w, h = (value / self.shrink for value in box)
         return resample(self.pixels, (x + self.origin[0], y + self.origin[1], w, h), size, kernel)
 

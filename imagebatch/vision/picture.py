@@ -18,7 +18,7 @@ SHRINKS = (8, 4, 2, 1)  # the scales that libjpeg-turbo has vector code for
 # Shrinking averages blocks, which turns a fine pattern into a coarse one that is not there. Lanczos removes most
 # of that if it has this factor left to shrink by. libvips and Pillow leave the same.
 LEFT_TO_LANCZOS = 2
-# A JPEG at half size has been through `low_passed`, so that even with this factor left it aliases half as much.
+# A JPEG at half size has been through `low_passed`, so even with only this factor left, it aliases less.
 LEFT_OF_HALVED_JPEG = 4 / 3
 
 
@@ -48,7 +48,7 @@ def _fixed_shrink(most: float) -> int:
 
 
 class Picture(ABC):
-    """`width` and `height` are upright, at full size."""
+    """`width` and `height` are upright, at full size. A shrink is a whole factor by which to divide them."""
 
     def __init__(self, stored_size: tuple[int, int], colours: ColourSpace, metadata: Metadata) -> None:
         self._colours, self._credit, self._turn = colours, metadata.credit, _TURNS[metadata.orientation]
@@ -80,7 +80,7 @@ class Picture(ABC):
 
 
 class JpegPicture(Picture):
-    """It shrinks as it decodes, so it is decoded for each scale, and never held at full size for a small one."""
+    """A JPEG can shrink as it decodes, so it is decoded for each scale, and never at full size for a small one."""
 
     def __init__(self, data: bytes, header: JpegImageFile, colours: ColourSpace, metadata: Metadata) -> None:
         super().__init__(header.size, colours, metadata)
@@ -98,7 +98,7 @@ class JpegPicture(Picture):
 
 
 class LoadedPicture(Picture):
-    """It is decoded once, at full size."""
+    """Any other format, which is decoded once, at full size."""
 
     def __init__(self, image: Image.Image, colours: ColourSpace, metadata: Metadata) -> None:
         super().__init__(image.size, colours, metadata)

@@ -1,4 +1,4 @@
-"""What the cues of one photo share."""
+"""What the cues of one photo share. A cue is a measurement of the photo that a model reads."""
 
 from functools import cached_property
 
