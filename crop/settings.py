@@ -30,32 +30,52 @@ def category_of(name: str | None, known: Collection[str] | None = None) -> str:
 class CropSettings(Settings):
     cues: Cues = "learned"
     crop_model: Annotated[
-        str, Meta(description="a trained crop model, in place of the one that --cues selects", extra=NOT_IN_RECIPE)
+        str, Meta(description="your own crop model, in place of the one that --cues selects", extra=NOT_IN_RECIPE)
     ] = ""
-    step: Annotated[float, Meta(ge=0.02, le=0.5, description="the sweep's step, as a share of the short side")] = 0.1
+    step: Annotated[
+        float,
+        Meta(
+            ge=0.02,
+            le=0.5,
+            description="the gap between the crops that are tried, as a share of the photo's short side",
+        ),
+    ] = 0.1
     smallest: Annotated[
-        float, Meta(ge=0, le=1, description="the smallest window to try, as a share of the largest; 0 is the model's")
+        float,
+        Meta(ge=0, le=1, description="the smallest crop to try, as a share of the largest; with 0 the model decides"),
     ] = 0
     candidates: Candidates = 1
-    fit: Annotated[Literal["crop", "pad"], Meta(description="pad, rather than cut, a subject that cannot fit")] = "crop"
+    fit: Annotated[
+        Literal["crop", "pad"],
+        Meta(description="for a subject that cannot fit the shape: crop cuts it, and pad keeps it whole"),
+    ] = "crop"
     zoom: Annotated[
         Literal["none", "head", "subject"],
-        Meta(description="frame a head and shoulders, or the subject with an even margin, where there is one"),
+        Meta(description="frame more closely: a head with its shoulders, or the subject with an even margin"),
     ] = "none"
-    format: Annotated[tuple[str, ...], Meta(min_length=1, description=", ".join(FORMATS), extra=NOT_IN_RECIPE)] = (
-        "jpeg",
-    )
+    format: Annotated[
+        tuple[str, ...], Meta(min_length=1, description=f"a file format: {', '.join(FORMATS)}", extra=NOT_IN_RECIPE)
+    ] = ("jpeg",)
     density: Annotated[
         tuple[str, ...],
-        Meta(min_length=1, description="pixels for each of a size's, such as 1x or 2x", extra=NOT_IN_RECIPE),
+        Meta(
+            min_length=1,
+            description="a screen density, from 1x to 4x; at 2x, the size 320x180 is a file of 640x360 pixels",
+            extra=NOT_IN_RECIPE,
+        ),
     ] = ("1x",)
-    never_enlarge: Annotated[bool, Meta(description="make a smaller thumbnail of a crop that has too few pixels")] = (
-        False
-    )
-    quality: Annotated[int, Meta(ge=0, le=100, description="JPEG, WebP or AVIF quality; 0 is the format's own")] = 0
+    never_enlarge: Annotated[
+        bool, Meta(description="where a crop has fewer pixels than the size, make a smaller file of the same shape")
+    ] = False
+    quality: Annotated[
+        int, Meta(ge=0, le=100, description="JPEG, WebP or AVIF quality; 0 uses each format's default")
+    ] = 0
     fill: Annotated[
         str,
-        Meta(description="the colour behind transparency and padding; auto is white, unless that hides the picture"),
+        Meta(
+            description="the colour behind transparency and padding, by name or as #rrggbb; "
+            "auto is white, unless that hides the picture"
+        ),
     ] = AUTO_FILL
 
     def __post_init__(self) -> None:
@@ -98,17 +118,29 @@ def _density(typed: object) -> float:
 class ThumbnailSettings(CropSettings):
     size: Annotated[
         tuple[str, ...],
-        Meta(min_length=1, description="WIDTHxHEIGHT, or WIDTHx or xHEIGHT to keep the shape", extra=NOT_IN_RECIPE),
+        Meta(
+            min_length=1,
+            description="WIDTHxHEIGHT, or WIDTHx or xHEIGHT to keep the photo's shape",
+            extra=NOT_IN_RECIPE,
+        ),
     ] = ("256x256",)
     candidates: Candidates = 3
     store: Annotated[
-        Literal["files", "packed", "none"], Meta(description="a file each, bytes in the manifest, or boxes only")
+        Literal["files", "packed", "none"],
+        Meta(
+            description="where thumbnails go: files writes a file each, packed puts the bytes in the manifest, "
+            "and none records only the crop boxes"
+        ),
     ] = "files"
     thumbnail_root: Annotated[
-        str, Meta(description="where the files go, in place of OUTPUT/files", extra=NOT_IN_RECIPE)
+        str, Meta(description="the folder that thumbnail files go to, in place of OUTPUT/files", extra=NOT_IN_RECIPE)
     ] = ""
     base_url: Annotated[
-        str, Meta(description="the public address of that root, for the manifest's url column", extra=NOT_IN_RECIPE)
+        str,
+        Meta(
+            description="the public address of the thumbnails' folder, for the manifest's url column",
+            extra=NOT_IN_RECIPE,
+        ),
     ] = ""
 
     def __post_init__(self) -> None:
@@ -122,5 +154,8 @@ class CropTraining(Settings):
     cues: Cues = "learned"
     by_category: Annotated[bool, Meta(description="also fit one model for each category")] = False
     where_only: Annotated[
-        bool, Meta(description="learn only where to put a large window, as the shipped models do, not a house style")
+        bool,
+        Meta(
+            description="learn only where to put a large crop, as the shipped models do, and not how tightly you frame"
+        ),
     ] = False

@@ -19,7 +19,7 @@ class SaliencyTraining(Settings):
 @dataclass(frozen=True, kw_only=True)
 class RankSettings(SaliencyTraining):
     saliency_model: Annotated[
-        str, Meta(description="a trained saliency model, in place of the one that --cues selects", extra=NOT_IN_RECIPE)
+        str, Meta(description="your own ranking model, in place of the one that --cues selects", extra=NOT_IN_RECIPE)
     ] = ""
 
 
@@ -28,7 +28,7 @@ class MeaningSettings(Settings):
     meaning: Annotated[
         str,
         Meta(
-            description="the model that checks photos against their tag: a hub name, a folder or off",
+            description="the model that checks photos against their tag: a Hugging Face name, a folder or off",
             extra=NOT_IN_RECIPE,
         ),
     ] = DEFAULT_MEANING
@@ -37,24 +37,55 @@ class MeaningSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings(RankSettings, MeaningSettings):
     phrases: Annotated[
-        str, Meta(description="a table that gives a tag a phrase and synonyms for that check", extra=NOT_IN_RECIPE)
+        str,
+        Meta(
+            description="a table with the columns tag, phrase and synonyms, which says what each tag means",
+            extra=NOT_IN_RECIPE,
+        ),
     ] = ""
     shortlist: Annotated[
-        int, Meta(ge=1, le=10_000, description="how many of a tag's photos to cluster", extra=NOT_IN_RECIPE)
+        int,
+        Meta(
+            ge=1,
+            le=10_000,
+            description="how many of a tag's photos to cluster; a larger tag is sampled",
+            extra=NOT_IN_RECIPE,
+        ),
     ] = 1000
-    max_picks: Annotated[int, Meta(ge=1, le=100, description="the most picks that a tag gets")] = 10
+    max_picks: Annotated[
+        int, Meta(ge=1, le=100, description="the most picks that a tag gets, unless --picks is given")
+    ] = 10
     picks: Annotated[
-        int, Meta(ge=0, le=100, description="give each tag this many distinct picks, in place of one for each sense")
+        int,
+        Meta(
+            ge=0,
+            le=100,
+            description="give each tag this many distinct picks, in place of one for each thing that the tag means",
+        ),
     ] = 0
-    owner_column: Annotated[str, Meta(description="a column of owners, whose photos do not vouch for each other")] = ""
+    owner_column: Annotated[
+        str,
+        Meta(
+            description="a column that says whose each photo is; one owner's photos cannot support each other "
+            "in the vote that finds junk"
+        ),
+    ] = ""
     picks_per_owner: Annotated[int, Meta(ge=0, description="the most picks of one owner in a tag; 0 is no limit")] = 0
-    boost_column: Annotated[str, Meta(description="a column of numbers, such as likes, that tips close calls")] = ""
-    judge_all: Annotated[bool, Meta(description="give the photos past the shortlist a verdict too")] = False
-    neighbours: Annotated[int, Meta(ge=1, le=200, description="how many neighbours vote on junk")] = 20
+    boost_column: Annotated[
+        str,
+        Meta(description="a column of numbers, such as likes; between photos that are about as good, the higher wins"),
+    ] = ""
+    judge_all: Annotated[
+        bool, Meta(description="also say which photos outside the shortlist are junk, and give the rest a cluster")
+    ] = False
+    neighbours: Annotated[
+        int, Meta(ge=1, le=200, description="how many of the photos most like a photo vote on whether it is junk")
+    ] = 20
     background: Annotated[
         str,
         Meta(
-            description="a source of general photos, or a saved .npz bank, in place of the shipped bank",
+            description="general photos that show what junk looks like, in place of the shipped ones: "
+            "a source, or a saved .npz bank",
             extra=NOT_IN_RECIPE,
         ),
     ] = ""

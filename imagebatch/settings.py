@@ -12,7 +12,11 @@ from imagebatch.errors import BadInput
 NOT_IN_RECIPE = {"in_recipe": False}
 
 Cues = Annotated[
-    Literal["learned", "paper"], Meta(description="the models to use: with the network's cues, or the papers' alone")
+    Literal["learned", "paper"],
+    Meta(
+        description="what the models read from a photo: learned uses a small neural network, "
+        "and paper only classical features, with no meaning check"
+    ),
 ]
 
 
@@ -44,10 +48,13 @@ class SourceSettings(Settings):
     tags_column: Annotated[str, Meta(description="the column that holds a list of tags")] = ""
     category_column: Annotated[str, Meta(description="the column that selects a category's crop model")] = ""
     version_column: Annotated[str, Meta(description="a column that changes whenever the photo does")] = ""
-    eligible_column: Annotated[str, Meta(description="a true/false column; false is never a pick")] = ""
+    eligible_column: Annotated[
+        str, Meta(description="a true/false column; a photo marked false or blank is never a pick")
+    ] = ""
     carry: Annotated[tuple[str, ...], Meta(description="a column to copy into the manifests")] = ()
     allow_protocol: Annotated[
-        tuple[str, ...], Meta(description="a protocol, such as s3, that a table's paths may use besides its own")
+        tuple[str, ...],
+        Meta(description="a protocol, such as s3, that a table's paths may use besides the one that it is stored on"),
     ] = ()
 
 
@@ -55,33 +62,61 @@ class SourceSettings(Settings):
 class RunSettings(Settings):
     overrides: Annotated[
         tuple[str, ...],
-        Meta(description="a table, or folder of tables, of boxes, focal points, pins and bans; or 'none'"),
+        Meta(
+            description="editors' boxes, focal points, pins and bans: a table, or a folder of tables; "
+            "the output keeps them for later runs, and none drops them all"
+        ),
     ] = ()
-    all_photos: Annotated[
-        bool, Meta(description="where the input is an earlier stage's choice, take every photo that it chose from")
-    ] = False
+    all_photos: Annotated[bool, Meta(description="make thumbnails of every photo, and not only of the picks")] = False
     changes: Annotated[
         str, Meta(description="a table of added, changed and deleted photos, to apply in place of listing the input")
     ] = ""
     max_redo: Annotated[
-        int, Meta(ge=0, description="the most photos to read again only for a new model or setting; 0 is no limit")
+        int,
+        Meta(ge=0, description="the most photos to read again just because a model or setting changed; 0 is no limit"),
     ] = 0
     max_shrink: Annotated[
-        float, Meta(ge=0, le=1, description="publish nothing if readers would lose more than this share; 1 accepts any")
+        float,
+        Meta(
+            ge=0,
+            le=1,
+            description="publish nothing if more than this share of the photos, or of the tags with a pick, "
+            "would be lost; 1 accepts any loss",
+        ),
     ] = 0.25
     max_failed: Annotated[
-        float, Meta(ge=0, le=1, description="publish nothing if the failed share rose by more; 1 accepts any")
+        float,
+        Meta(
+            ge=0,
+            le=1,
+            description="publish nothing if the share of photos that failed has risen by more than this; "
+            "1 accepts any rise",
+        ),
     ] = 0.1
     photo_timeout: Annotated[
-        float, Meta(gt=0, le=86_400, description="seconds after which one photo is quarantined")
+        float,
+        Meta(
+            gt=0,
+            le=86_400,
+            description="the seconds allowed for one photo; later runs skip a photo that exceeds them twice",
+        ),
     ] = 120
     retry_quarantined: Annotated[
         bool, Meta(description="try again the photos that crashed, hung or ran out of memory")
     ] = False
-    remake_missing: Annotated[bool, Meta(description="look up every file that we made, and remake those gone")] = False
-    take_over: Annotated[bool, Meta(description="let this copy of an output own the root that its original used")] = (
-        False
-    )
-    partitions: Annotated[int, Meta(ge=0, description="Spark partitions for photo work; 0 sizes them by the work")] = 0
+    remake_missing: Annotated[
+        bool, Meta(description="check that every thumbnail's file exists, and remake those that are gone")
+    ] = False
+    take_over: Annotated[
+        bool, Meta(description="in a copy of an output, take ownership of --thumbnail-root from the original")
+    ] = False
+    partitions: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=1_000_000,
+            description="the number of Spark partitions for reading photos; 0 chooses it from the amount of work",
+        ),
+    ] = 0
     plan: Annotated[bool, Meta(description="say what the run would read, write and remove, and stop")] = False
     sample: Annotated[int, Meta(ge=0, description="try this many photos, into OUTPUT/sample, and publish nothing")] = 0
