@@ -1,5 +1,6 @@
 """iconic run, rank, cluster and thumbnails."""
 
+import re
 from dataclasses import replace
 
 from crop.settings import ThumbnailSettings
@@ -11,24 +12,26 @@ from iconic.stages.cluster import cluster_stage, run_cluster
 from iconic.stages.rank import rank_stage, run_rank
 from imagebatch.engine.night import run_stages
 from imagebatch.outputs.runs import Run
+from imagebatch.wording import counted
 
+# The counts that a summary gives, with the words for one and for many.
 NOTABLE = {
-    "flawed": "flawed",
-    "picks": "picks",
-    "junk": "junk",
-    "copies": "copies",
-    "meaning_passes": "passes of the meaning check",
-    "tags_without_model": "tags by appearance for want of the model",
-    "thumbnails": "thumbnails",
-    "rows_reused": "rows reused",
-    "removed": "rows removed",
-    "stale": "stale",
-    "banned": "banned",
-    "photos_left_to_redo": "left to redo",
-    "files_missing": "missing thumbnails remade",
-    "not_photos": "other files",
-    "overrides_not_applied": "overrides not applied",
-    "overrides_unmatched": "overrides that match no row",
+    "flawed": ("flawed", "flawed"),
+    "picks": ("pick", "picks"),
+    "junk": ("junk", "junk"),
+    "copies": ("copy", "copies"),
+    "meaning_passes": ("pass of the meaning check", "passes of the meaning check"),
+    "tags_without_model": ("tag by appearance for want of the model", "tags by appearance for want of the model"),
+    "thumbnails": ("thumbnail", "thumbnails"),
+    "rows_reused": ("row reused", "rows reused"),
+    "removed": ("row removed", "rows removed"),
+    "stale": ("stale", "stale"),
+    "banned": ("banned", "banned"),
+    "photos_left_to_redo": ("left to redo", "left to redo"),
+    "files_missing": ("missing thumbnail remade", "missing thumbnails remade"),
+    "not_photos": ("other file", "other files"),
+    "overrides_not_applied": ("override not applied", "overrides not applied"),
+    "overrides_unmatched": ("override that matches no row", "overrides that match no row"),
 }
 
 
@@ -59,13 +62,17 @@ def run(options: Options) -> None:
 
 def print_summary(run: Run) -> None:
     if plan := run.record.get("plan"):
-        print(
-            f"{run.stage} plan: " + ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in plan.items())
-        )
+        print(f"{run.stage} plan: " + ", ".join(_planned(name, number) for name, number in plan.items()))
         return
     counts = run.record["counts"]
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in counts["failures"].items())
-    parts = [f"{counts['photos']:,} photos", f"{counts['failed']:,} failed" + (f" ({reasons})" if reasons else "")]
-    parts += [f"{counts[name]:,} {label}" for name, label in NOTABLE.items() if counts.get(name)]
+    parts = [counted(counts["photos"], "photo"), f"{counts['failed']:,} failed" + (f" ({reasons})" if reasons else "")]
+    parts += [counted(counts[name], *words) for name, words in NOTABLE.items() if counts.get(name)]
     print(f"{run.stage}: {', '.join(parts)}, in {run.record['seconds']['total']:.1f} s")
     print(f"  manifest  {run.manifest}\n  report    {run.report}", flush=True)
+
+
+def _planned(name: str, number: int) -> str:
+    """A plan's count, in the words of its name: "rows_to_keep" gives "1 row to keep"."""
+    many = name.replace("_", " ")
+    return counted(number, re.sub(r"\b(photo|row|file)s\b", r"\1", many), many)

@@ -16,6 +16,7 @@ from imagebatch.upkeep import prune as pruning
 from imagebatch.upkeep import rollback as rolling_back
 from imagebatch.upkeep.id_lists import read_ids
 from imagebatch.upkeep.outputs import Upkeep
+from imagebatch.wording import counted
 
 MOST_NAMED = 20  # in one message
 
@@ -32,7 +33,7 @@ def prune(options: Options) -> None:
         raise BadInput("--keep must be 1 or more")
     for pruned in pruning.prune(_upkeep(options), keep, dry_run):
         verb = "would delete" if dry_run else "deleted"
-        print(f"{pruned.output}: {verb} {pruned.runs:,} runs and {pruned.files:,} thumbnails")
+        print(f"{pruned.output}: {verb} {counted(pruned.runs, 'run')} and {counted(pruned.files, 'thumbnail')}")
         for reason in pruned.spared:
             print(f"  left alone: {reason}")
 
@@ -47,7 +48,8 @@ def forget(options: Options) -> None:
     done = forgetting.forget(upkeep, ids, lambda url: print(url, flush=True))
     for copy, original in done.copies.items():
         print(f"also forgot {copy}, a copy of {original}", file=sys.stderr)
-    print(f"forgot {len(ids) - len(done.unknown):,} photos and {len(done.copies):,} copies", file=sys.stderr)
+    photos, copies = counted(len(ids) - len(done.unknown), "photo"), counted(len(done.copies), "copy", "copies")
+    print(f"forgot {photos} and {copies}", file=sys.stderr)
     troubles = [
         (done.unknown, "these ids are in no kept run, so check them; they are barred all the same"),
         (done.unreached, "these thumbnails remain, in a root that this output does not own"),

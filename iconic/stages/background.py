@@ -28,6 +28,7 @@ from imagebatch.model_file import ModelFile, is_model
 from imagebatch.recipes import recipe_of
 from imagebatch.settings import SourceSettings
 from imagebatch.storage.store import Storage
+from imagebatch.wording import counted
 
 SAVED = "background.npz"
 
@@ -54,9 +55,8 @@ def background_bank(settings: ClusterSettings, around: Surroundings) -> ModelFil
     job = Job(settings.background, "", around.workers.session, run=around.settings, storage=storage)
     descriptors = measure_photos(photos, partial(describe_unranked, SaliencyModel.from_file(model), cues), job)
     if len(descriptors) < bank.FEWEST_PHOTOS:
-        raise BadInput(
-            f"{settings.background} has {len(descriptors)} usable photos; a background needs {bank.FEWEST_PHOTOS}"
-        )
+        usable = counted(len(descriptors), "usable photo")
+        raise BadInput(f"{settings.background} has {usable}; a background needs {bank.FEWEST_PHOTOS}")
     file = bank.to_file(settings.cues, np.stack(descriptors), made_from)
     if saved:
         storage.write(saved, file.to_bytes())

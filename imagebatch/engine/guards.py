@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from imagebatch.errors import Withheld
 from imagebatch.settings import RunSettings
+from imagebatch.wording import counted
 
 FEWEST = 5  # fewer lost or failed say nothing, whatever their share
 # A first run may have more failures, since it has no run to be compared with, and none to spoil.
@@ -83,7 +84,7 @@ def _what_is_lost(health: Health, net_losses: list[int], limit: float) -> str | 
     for nights, lost in enumerate(accumulate(reversed(net_losses)), 1):
         if is_too_much(lost, health.photos + lost):
             span = f" over {nights} runs" if nights > 1 else ""
-            return f"the source shrank from {health.photos + lost:,} to {health.photos:,} photos{span}"
+            return f"the source shrank from {health.photos + lost:,} to {counted(health.photos, 'photo')}{span}"
     for loss in health.losses:
         if is_too_much(loss.lost, loss.before):
             return f"{loss.lost:,} of the last run's {loss.before:,} {loss.what}"

@@ -107,7 +107,7 @@ def test_a_shrunken_source_is_withheld_then_accepted_rolled_back_and_pruned(job,
     assert main(["rollback", "--output", str(out), "--to", second.name]) == 0
     with Lease(output):
         assert main(prune) == 4
-    assert main([*prune, "--dry-run"]) == 0 and "would delete 1 runs and 6 thumbnails" in capsys.readouterr().out
+    assert main([*prune, "--dry-run"]) == 0 and "would delete 1 run and 6 thumbnails" in capsys.readouterr().out
     assert len(files(public)) == 11
     assert main(["prune", "--output", str(out), "--keep", "1"]) == 0
     assert set(files(public)) == {*manifest(out)["thumbnail_uri"], str(foreign)} and not first.exists()
