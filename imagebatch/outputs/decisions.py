@@ -43,9 +43,14 @@ class _Stored(NamedTuple):
 @dataclass(frozen=True)
 class Decisions:
     locations: Locations
-    log: pa.Table
+    whole_log: pa.Table
     forgotten: tuple[str, ...]
     overrides: Overrides  # the edits in force, and a takedown for each forgotten id
+
+    @property
+    def log(self) -> pa.Table:
+        """The edits that a page may list: none names a photo that was taken down."""
+        return self.whole_log.filter(~arrow.among(self.whole_log["image_id"], self.forgotten))
 
     @classmethod
     def stored(cls, output: Output, needs_edits: bool = True) -> "Decisions":
@@ -94,7 +99,9 @@ class Decisions:
 
     def save(self, output: Output) -> None:
         locations = json.dumps([[output.portable(url) for url in urls] for urls in self.locations])
-        table = arrow.stacked([self.log, self.overrides.ties], _STORED).replace_schema_metadata({_LOCATIONS: locations})
+        table = arrow.stacked([self.whole_log, self.overrides.ties], _STORED).replace_schema_metadata(
+            {_LOCATIONS: locations}
+        )
         removal.replace(output.storage, output.path(names.DECISIONS), arrow.to_bytes(table, "zstd"))
 
     def save_forgotten(self, output: Output) -> None:
