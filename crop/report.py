@@ -9,25 +9,41 @@ import pyarrow.compute as pc
 
 from crop.sizes import FREE, parse_size
 from imagebatch.arrow import among, column_or_nulls, mask, same
+from imagebatch.cells import Row
 from imagebatch.report.survey import Display, count, first
 
 LEAST_CERTAIN = 60  # crops on the page, of those with no override
 WITH_OVERRIDES = 30  # more whose override was applied, and as many again whose override was not
 PREVIEW_SIDE = 400  # pixels
 ZOOMED = ("head", "subject", "subject_padded")  # values of `method`
+PADDED = ("padded", "subject_padded")
 REASONS_NOT_APPLIED = ("outdated", "outside")  # values of `override`
 
 
-def is_editable(table: pa.Table) -> np.ndarray:
-    """(rows,): whether an editor can reframe each. Those are each size's main row, unless it keeps the whole photo."""
-    is_main = mask(column_or_nulls(table, pa.field("thumbnail_variant", pa.string())).is_null())
+def is_main_variant(table: pa.Table) -> np.ndarray:
+    """(rows,): true for one row of each photo and size, which stands for its other formats and densities."""
+    return mask(column_or_nulls(table, pa.field("thumbnail_variant", pa.string())).is_null())
+
+
+def _is_editable(table: pa.Table) -> np.ndarray:
+    """(rows,): whether an editor can reframe each. A size with a free side keeps the whole photo, so has no box."""
     cropped_sizes = [size for size in pc.unique(table["size"]).to_pylist() if FREE not in parse_size(size)]
-    return is_main & among(table["size"], cropped_sizes)
+    return is_main_variant(table) & among(table["size"], cropped_sizes)
+
+
+def thumbnail_to_show(row: Row) -> Row | None:
+    """A row's thumbnail, where its box may not tell how it looks: if it is padded, or has no `method`, as a change."""
+    if not row.get("thumbnail_uri") or ("method" in row and row["method"] not in PADDED):
+        return None
+    size = parse_size(row["size"])
+    width, height = (row["w"], row["h"]) if FREE in size else size
+    file = {"image_id": row["image_id"], "uri": row["thumbnail_uri"], "version": None}
+    return file | {"photo_width": width, "photo_height": height}
 
 
 def _sample(table: pa.Table) -> pa.Table:
     """The crops with the lowest scores: some whose override was not applied, some where it was, and some others."""
-    can_be_shown = is_editable(table) & same(table["status"], "ok")
+    can_be_shown = _is_editable(table) & same(table["status"], "ok")
     is_not_applied = among(table["override"], REASONS_NOT_APPLIED)
     is_applied = same(table["override"], "applied")
     is_unedited = ~is_not_applied & ~is_applied
@@ -36,13 +52,19 @@ def _sample(table: pa.Table) -> pa.Table:
 
 
 def _tally(table: pa.Table) -> Counter[Any]:
-    is_main = mask(table["thumbnail_variant"].is_null())  # so that an override counts once, not for each format
     is_not_applied = among(table["override"], REASONS_NOT_APPLIED)
     return Counter(
         thumbnails=count(table["thumbnail_name"].is_valid()),
         zoomed=int(among(table["method"], ZOOMED).sum()),
-        overrides_not_applied=int((is_not_applied & is_main).sum()),
+        overrides_not_applied=int((is_not_applied & is_main_variant(table)).sum()),
     )
 
 
-CROPS = Display("crop", PREVIEW_SIDE, _tally, _sample, headline=("thumbnails", "overrides_not_applied"))
+CROPS = Display(
+    "crop",
+    PREVIEW_SIDE,
+    _tally,
+    _sample,
+    headline=("thumbnails", "overrides_not_applied"),
+    file_to_show=thumbnail_to_show,
+)

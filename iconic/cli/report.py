@@ -7,15 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crop.report import PREVIEW_SIDE, is_editable
+from crop.report import PREVIEW_SIDE, is_main_variant, thumbnail_to_show
 from crop.stages.thumbnail_rows import THUMBNAILS
 from iconic.cli.options import Options
 from iconic.stages.clustered_rows import ICONIC
 from iconic.stages.ranked_rows import RANKED
-from imagebatch.arrow import among, mask, stacked
+from imagebatch.arrow import among, column_or_nulls, mask, stacked, with_columns
+from imagebatch.cells import Row
 from imagebatch.engine.reporting import write_page
 from imagebatch.errors import BadInput
 from imagebatch.hashing import fingerprint
+from imagebatch.manifest.columns import PICTURE
 from imagebatch.outputs.decisions import Decisions
 from imagebatch.outputs.parts import StoredTable
 from imagebatch.outputs.runs import Output, Run, find_runs
@@ -25,10 +27,14 @@ from imagebatch.settings import RunSettings
 from imagebatch.storage.names import RUNS
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import absolute, parent
-from imagebatch.words import spelling
+from imagebatch.words import spelling, spellings
 
 MOST_ASKED = 50
-IN_A_CLUSTER, LEFT_OUT, PHOTOS_A_TAG = 8, 16, 24  # shown; the last where the output has no picks
+# The most photos shown of a tag:
+IN_A_CLUSTER = 8
+LEFT_OUT = 16  # and as many again that have no rank
+PHOTOS_A_TAG = 24  # where the output has no picks
+_PICTURE = pa.field(PICTURE, pa.string())  # which a run by an older release lacks
 
 
 def report(options: Options) -> None:
@@ -40,25 +46,46 @@ def report(options: Options) -> None:
     if not runs:
         raise BadInput(f"{url} has no published run")
 
-    rows, of_tags = [], runs.get(ICONIC.stage) or runs.get(RANKED.stage)
-    if of_tags:
-        rows += page_rows(_tagged_rows(storage, of_tags, tags, ids), of_tags)
-    if of_crops := runs.get(THUMBNAILS.stage):
+    rows: list[Row] = []
+    if tags_run := runs.get(ICONIC.stage) or runs.get(RANKED.stage):
+        tagged = _tagged_rows(storage, tags_run, tags, ids)
+        marks = _decisions(storage, tags_run).overrides.marks(tagged, column_or_nulls(tagged, _PICTURE))
+        rows += page_rows(with_columns(tagged, {"is_pinned": marks.pinned}), tags_run)
+    if crops_run := runs.get(THUMBNAILS.stage):
         wanted = {*ids, *(row["image_id"] for row in rows if row.get("is_iconic"))}
-        rows += page_rows(_crop_rows(storage, of_crops, set() if of_tags else tags, wanted), of_crops)
-    found = {name for row in rows for name in (row["image_id"], *row["tags"])}
-    if unknown := [name for name in [*ids, *arguments.tag] if not {name, spelling(name)} & found]:
-        raise BadInput(f"the published run has no tag or photo {unknown[0]!r}")
+        rows += page_rows(_crop_rows(storage, crops_run, set() if tags_run else tags, wanted), crops_run)
+    _check_found(rows, arguments.tag, ids)
 
-    run = of_crops or of_tags
+    run = crops_run or tags_run
     assert run
+    edits, left_out = listed_edits(_decisions(storage, run).log, rows)
     links = {stage: f"../../../{stage}/{RUNS}/{other.name}/report.html" for stage, other in runs.items()}
-    edits, left_out = listed_edits(Decisions.stored(Output(storage, parent(parent(run.url)))).log, rows)
-    links = links if len(runs) > 1 else {run.stage: "report.html"}
-    page = Page(run, ("iconic", "crop"), "selection.html", PREVIEW_SIDE, rows, edits, left_out, links=links)
+    page = Page(
+        run,
+        packages=("iconic", "crop"),
+        template="selection.html",
+        preview_side=PREVIEW_SIDE,
+        rows=rows,
+        edits=edits,
+        edits_left_out=left_out,
+        links=links if len(runs) > 1 else {run.stage: "report.html"},
+        file_to_show=thumbnail_to_show,
+    )
     path = f"{run.url}/report-{fingerprint(sorted(tags), sorted(ids))[:8]}.html"
     write_page(storage, page, path, RunSettings.photo_timeout)
     print(path)
+
+
+def _decisions(storage: Storage, run: Run) -> Decisions:
+    return Decisions.stored(Output(storage, parent(parent(run.url))))
+
+
+def _check_found(rows: list[Row], tags: Collection[str], ids: Collection[str]) -> None:
+    found_tags, found_ids = {spelling(tag) for row in rows for tag in row["tags"]}, {row["image_id"] for row in rows}
+    unknown = [f"no tag {tag!r}" for tag in tags if spelling(tag) not in found_tags]
+    unknown += [f"no photo with the id {image_id!r}" for image_id in ids if image_id not in found_ids]
+    if unknown:
+        raise BadInput(f"the published run has {' and '.join(unknown)}")
 
 
 def _tagged_rows(storage: Storage, run: Run, tags: Collection[str], ids: Collection[str]) -> pa.Table:
@@ -86,11 +113,11 @@ def _best_of_a_tag(rows: pa.Table) -> pa.Table:
 def _crop_rows(storage: Storage, run: Run, tags: Collection[str], ids: Collection[str]) -> pa.Table:
     def is_wanted(rows: pa.Table) -> np.ndarray:
         wanted, lists = among(rows["image_id"], ids), rows["tags"].combine_chunks()
-        wanted[pc.list_parent_indices(lists).to_numpy()[among(lists.flatten(), tags)]] = True
+        wanted[pc.list_parent_indices(lists).to_numpy()[among(spellings(lists.flatten()), tags)]] = True
         return wanted
 
     def chosen(rows: pa.Table) -> pa.Table:
-        rows = rows.filter(is_editable(rows)).sort_by([("image_id", "ascending"), ("size", "ascending")])
+        rows = rows.filter(is_main_variant(rows)).sort_by([("image_id", "ascending"), ("size", "ascending")])
         some = pc.unique(rows["image_id"]).to_pylist()[: PHOTOS_A_TAG * len(tags)]
         return rows.filter(among(rows["image_id"], {*ids, *some}))
 

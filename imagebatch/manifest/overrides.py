@@ -24,6 +24,7 @@ from imagebatch.words import spellings
 _NUMBERS = {Action.BOX: "xywh", Action.FOCUS: "xy", Action.PIN: "", Action.BAN: ""}
 _CELLS = pa.schema([(name, pa.string()) for name in (*DOWNLOAD_COLUMNS, "id", "notes")])
 _PASSED_OVER = (".", "_", "~")  # how hidden files start, and the lock file of an open spreadsheet
+_LIKE_A_FORMULA, _LIKE_A_NUMBER = r"[=+\-@'\s\p{Z}]", r"\d[\d.,:/eE+\- ]*$"
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 
 
@@ -86,7 +87,7 @@ def _read_cells(storage: Storage, url: str) -> tuple[pa.Table, bool]:
     for batch in batches:
         if (rows := rows + len(batch)) > MAX_OVERRIDES:
             raise BadInput(f"{url} has over {MAX_OVERRIDES:,} rows")
-        cells = {name: _unguarded(texts(batch[theirs])) for name, theirs in ours.items()}
+        cells = {name: _unguarded(texts(batch[theirs]), "edited_at" in ours) for name, theirs in ours.items()}
         tables.append(pa.table(cells | _notes(batch, [name for name in names if name not in ours.values()])))
     return stacked(tables, _CELLS).combine_chunks(), "edited_at" in ours
 
@@ -118,11 +119,12 @@ def _times(cells: pa.Table, url: str) -> Column:
     return pa.array(milliseconds, pa.int64()).take(pc.index_in(cells["edited_at"], typed))
 
 
-def _unguarded(cells: Column) -> Column:
-    """Without the apostrophe that the report puts before text which a spreadsheet would run as a formula."""
+def _unguarded(cells: Column, is_download: bool) -> Column:
+    """Without the apostrophe that `edits.js` puts before text that a spreadsheet would run or rewrite."""
     if not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
-    return pc.replace_substring_regex(cells, r"^'([=+\-@'\s\p{Z}])", r"\1")
+    guarded = f"{_LIKE_A_FORMULA}|{_LIKE_A_NUMBER}" if is_download else _LIKE_A_FORMULA  # '90 may be a table's own tag
+    return pc.replace_substring_regex(cells, f"^'({guarded})", r"\1")
 
 
 def _numbers(cells: pa.Table, actions: Column, scopes: Column, url: str) -> Column:

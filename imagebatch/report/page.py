@@ -5,7 +5,7 @@ a finished page. Users' text is escaped, and so cannot forge them.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain
@@ -22,7 +22,7 @@ from imagebatch.manifest.columns import PICTURE
 from imagebatch.manifest.edit_log import latest
 from imagebatch.manifest.edits import DOWNLOAD_COLUMNS, records
 from imagebatch.outputs.runs import Run
-from imagebatch.report.survey import EXAMPLES, Display, Summary
+from imagebatch.report.survey import EXAMPLES, Display, Summary, no_file
 
 HTML = "text/html; charset=utf-8"
 MOST_EDITS = 5000  # listed on a page, besides those of the photos that it shows
@@ -51,6 +51,7 @@ class Page:
     failures: Sequence[Row] = ()
     changes: Sequence[Row] = ()
     links: Mapping[str, str] = field(default_factory=dict)  # to other pages, by name
+    file_to_show: Callable[[Row], Row | None] = no_file  # as in `Display`
 
     @classmethod
     def of(cls, display: Display, run: Run, summary: Summary, log: pa.Table) -> "Page":
@@ -67,19 +68,30 @@ class Page:
             headline=display.headline,
             failures=failures,
             changes=summary.changes.to_pylist(),
+            file_to_show=display.file_to_show,
         )
 
     def pictured(self) -> Iterator[Row]:
-        """The rows whose photos must be read, unless an earlier page has them."""
-        changed = (row for row in self.changes if row["change"] == "changed")
-        return (row for row in chain(self.rows, changed) if row["status"] == "ok")
+        """The rows whose photos or files must be read, unless an earlier page has them."""
+        rows = [*self.rows, *self._changed()]
+        files = filter(None, map(self.file_to_show, chain(rows, map(as_it_was, self._changed()))))
+        return chain((row for row in rows if row["status"] == "ok"), files)
+
+    def _changed(self) -> list[Row]:
+        return [row for row in self.changes if row["change"] == "changed"]
 
     def render(self, previews: Mapping[str, str]) -> str:
-        before = (as_it_was(row) for row in self.changes if row["change"] == "changed")
+        before = map(as_it_was, self._changed())
         keyed = {preview_key(row, self.preview_side): row["image_id"] for row in chain(self.pictured(), before)}
         pictures = {key: (image_id, previews[key]) for key, image_id in keyed.items() if key in previews}
+
+        def file_shown(row: Row) -> Row | None:
+            file = self.file_to_show(row)
+            return file if file and preview_key(file, self.preview_side) in pictures else None
+
         template = _templates(self.packages, self.preview_side).get_template(self.template)
-        return template.render(vars(self) | {"pictures": pictures, "counts": self.run.record["counts"]})
+        more = {"pictures": pictures, "file_shown": file_shown, "counts": self.run.record["counts"]}
+        return template.render(vars(self) | more)
 
 
 def page_rows(table: pa.Table, run: Run) -> list[Row]:

@@ -10,11 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imagebatch.arrow import among, run_starts
+from imagebatch.cells import Row
 from imagebatch.errors import NOT_FAILURES
 from imagebatch.manifest.columns import PICTURE
 
 EXAMPLES = 20  # of each failure, and of each kind of change
 TO_DRAW = ["uri", "version", PICTURE, "photo_width", "photo_height", "status"]
+
+
+def no_file(row: Row) -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Display:
     tally: Callable[[pa.Table], Counter[Any]]
     sample: Callable[[pa.Table], pa.Table]  # sampling two samples, joined, must give the sample of the whole
     headline: tuple[str, ...] = ()  # those of the tally's counts that head the page
+    # The file that was made for a row, as a row of its own, where a page should show it rather than draw it.
+    file_to_show: Callable[[Row], Row | None] = no_file
 
 
 @dataclass(frozen=True)

@@ -1,120 +1,152 @@
-// What the output has been given, and what this editor has done since. An edit is { cells, at, removed, notes }.
+// The edits that the output has been given (`applied`), and those that this editor has made since (`own`).
+//
+// An edit is { row, at, removed }. Its row has the columns of an overrides table, as text, and `at` is its time in
+// milliseconds. An applied edit may have `notes`. An own edit has `downloadedAt`, the `at` of the last download's
+// edit with the same key. Edits have the same key if the later one replaces the earlier.
 const download = document.getElementById("download");
+const COLUMNS = JSON.parse(download.dataset.columns);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const keyOf = ([id, action, tag, size]) => JSON.stringify([id, action, tag || size || ""]);
-const CELLS = 9; // from image_id to version
+const keyOf = ({ image_id, action, tag, size }) => JSON.stringify([image_id, action, tag || size || ""]);
+const cellsOf = (row) => COLUMNS.map((name) => String(row[name] ?? ""));
+const rowOf = (edit) => (edit && !edit.removed ? edit.row : undefined);
+const isSameRow = (one, other) => JSON.stringify(one && cellsOf(one)) === JSON.stringify(other && cellsOf(other));
 
 const applied = new Map();
 for (const element of all("[data-applied]")) {
   const [cells, at, removed, notes] = JSON.parse(element.dataset.applied);
-  applied.set(keyOf(cells), { cells, at, removed, notes });
+  const row = Object.fromEntries(COLUMNS.map((name, index) => [name, cells[index]]));
+  applied.set(keyOf(row), { row, at, removed, notes });
 }
 
 // The pages of one output share a store, so a download from any of them holds the edits made on all.
-const storeName = `iconic-crop ${download.dataset.home}`;
+const storeName = `iconic-crop edits ${download.dataset.home}`;
 let own = new Map();
-let isStored = true;
-const watchers = [];
+let canStore = true;
+const watchers = []; // called after every change
+
+function withStore(use) {
+  try {
+    if (canStore) use(localStorage);
+  } catch {
+    canStore = false;
+  }
+}
 
 function load() {
-  try {
-    own = new Map(JSON.parse(localStorage.getItem(storeName) ?? "[]"));
-  } catch {
-    isStored = false;
-  }
+  withStore((store) => (own = new Map(JSON.parse(store.getItem(storeName) ?? "[]"))));
   for (const [key, edit] of own) {
     if (applied.get(key)?.at >= edit.at) own.delete(key); // a run has taken it, or a later one
   }
 }
 
-function change(alter) {
-  if (isStored) load(); // another tab may have added some
-  alter();
-  try {
-    localStorage.setItem(storeName, JSON.stringify([...own]));
-  } catch {
-    isStored = false;
-  }
-  refresh();
-}
-
-function inForce(key) {
-  const edit = own.get(key) ?? applied.get(key);
-  return edit && !edit.removed ? edit : undefined;
-}
-
-function record(given, removed = false) {
-  const cells = Array.from({ length: CELLS }, (_, index) => String(given[index] ?? ""));
-  const at = Math.max(Date.now(), (applied.get(keyOf(cells))?.at ?? 0) + 1); // even if this clock is slow
-  change(() => own.set(keyOf(cells), { cells, at, removed }));
-}
-
-// An edit that was downloaded may be in a run by now, so taking it back must be an edit too.
-function undo(key) {
-  const before = applied.get(key);
-  if (!own.get(key)?.isDownloaded) change(() => own.delete(key));
-  else if (before) record(before.cells, before.removed);
-  else record(own.get(key).cells, true);
-}
-
-function remove(key) {
-  const isOnlyOurs = !applied.has(key) || applied.get(key).removed;
-  if (isOnlyOurs) undo(key);
-  else record(applied.get(key).cells, true);
-}
-
-function listItem(key) {
-  const edit = own.get(key) ?? applied.get(key);
-  const [id, action, tag, size] = edit.cells;
-  const item = document.createElement("li");
-  const state = !own.has(key) ? "applied" : edit.removed ? "to be removed" : "not yet applied";
-  item.dataset.found = `${id} ${tag}`;
-  item.textContent = `${id}: ${action} ${tag || size} (${[state, edit.notes].filter(Boolean).join("; ")}) `;
-  const button = item.appendChild(document.createElement("button"));
-  button.textContent = own.has(key) ? "Undo" : "Remove";
-  button.setAttribute("aria-label", `${button.textContent} the ${action} of ${id}`);
-  button.addEventListener("click", () => (own.has(key) ? undo(key) : remove(key)));
-  return item;
-}
-
 function refresh() {
-  for (const button of all("[data-edit]")) {
-    button.setAttribute("aria-pressed", Boolean(inForce(keyOf(JSON.parse(button.dataset.edit)))));
-  }
-  const editedIds = new Set([...own.values()].map((edit) => edit.cells[0]));
-  for (const card of all("[data-id]")) card.classList.toggle("edited", editedIds.has(card.dataset.id));
-  const listed = new Set([...own.keys(), ...[...applied.keys()].filter(inForce)]);
-  document.querySelector("#listed ul").replaceChildren(...[...listed].map(listItem));
-  document.getElementById("edits").textContent = `${own.size} edit${own.size === 1 ? "" : "s"} to apply`;
   for (const watcher of watchers) watcher();
 }
 
-for (const button of all("[data-edit]")) {
-  const cells = JSON.parse(button.dataset.edit);
-  cells[CELLS - 1] = button.dataset.version;
-  button.addEventListener("click", () => (inForce(keyOf(cells)) ? remove(keyOf(cells)) : record(cells)));
+function change(alter) {
+  load(); // another tab may have added some
+  alter?.();
+  withStore((store) => store.setItem(storeName, JSON.stringify([...own])));
+  refresh();
 }
 
-// A spreadsheet would run a cell that starts like a formula. The reader takes the apostrophe off again.
-const csvCell = (text) => `"${text.replace(/^[=+\-@'\s]/, "'$&").replaceAll('"', '""')}"`;
+const inForce = (key) => rowOf(own.get(key) ?? applied.get(key));
+const isAsApplied = (key) => isSameRow(inForce(key), rowOf(applied.get(key)));
+const isDownloaded = (edit) => edit.downloadedAt === edit.at;
+
+// Puts a row in force for a key or, without a row, leaves the key with none.
+function decide(key, row) {
+  change(() => {
+    const [ours, theirs] = [own.get(key), applied.get(key)];
+    // What was once downloaded may be in a run by now, so taking it back must be an edit too.
+    if (isSameRow(row, rowOf(theirs)) && !ours?.downloadedAt) return own.delete(key);
+    const at = Math.max(Date.now(), (ours?.at ?? 0) + 1, (theirs?.at ?? 0) + 1); // even if this clock is slow
+    own.set(key, { row: row ?? (ours ?? theirs).row, at, removed: !row, downloadedAt: ours?.downloadedAt });
+  });
+}
+
+const revert = (key) => decide(key, rowOf(applied.get(key)));
+
+// How the list describes an edit, and the label and effect of its button.
+function listing(key) {
+  const edit = own.get(key);
+  if (!edit) return ["applied", "Remove", () => decide(key)];
+  const state = edit.removed ? "to be removed" : "not yet applied";
+  if (!isAsApplied(key)) return [state, "Undo", () => revert(key)];
+  if (!isDownloaded(edit)) return ["undone; download your edits again"];
+  return ["undone", "Clear", () => change(() => own.delete(key))];
+}
+
+function listItem(key) {
+  const { row, notes } = own.get(key) ?? applied.get(key);
+  const [state, label, effect] = listing(key);
+  const item = document.createElement("li");
+  item.dataset.found = `${row.image_id} ${row.tag ?? ""}`;
+  item.textContent = `${row.image_id}: ${row.action} ${row.tag || row.size || ""} (${notes ? `${state}; ${notes}` : state}) `;
+  if (label) {
+    const button = item.appendChild(document.createElement("button"));
+    button.textContent = label;
+    button.setAttribute("aria-label", `${label} the ${row.action} of ${row.image_id}`);
+    button.addEventListener("click", effect);
+  }
+  return item;
+}
+
+watchers.push(() => {
+  const listed = new Set([...own.keys(), ...[...applied.keys()].filter(inForce)]);
+  document.querySelector("#listed ul").replaceChildren(...[...listed].map(listItem));
+  document.getElementById("edits").textContent = `${own.size} edit${own.size === 1 ? "" : "s"} to apply`;
+
+  const changed = [...own].filter(([key]) => !isAsApplied(key)).map(([, edit]) => edit.row);
+  for (const card of all("[data-id]")) {
+    const { id, tag, size } = card.dataset;
+    const concerns = (row) => row.image_id === id && (!row.tag || row.tag === tag) && (!row.size || row.size === size);
+    card.classList.toggle("edited", changed.some(concerns));
+  }
+});
+
+// The Pin and Ban buttons.
+for (const button of all("[data-edit]")) {
+  const row = JSON.parse(button.dataset.edit);
+  const key = keyOf(row);
+  button.addEventListener("click", () => decide(key, inForce(key) ? undefined : row));
+  watchers.push(() => button.setAttribute("aria-pressed", Boolean(inForce(key))));
+}
+
+// A spreadsheet would run text that starts like a formula, and would save 007 as 7, 1e3 as 1000 and 3-4 as a date.
+// An apostrophe before such text stops both, and `overrides.py` takes it off again.
+const LIKE_A_FORMULA = /^[=+\-@'\s]/;
+const LIKE_A_NUMBER = /^\d[\d.,:\/eE+\- ]*$/;
+const SAFE_NUMBER = /^(0|[1-9]\d{0,10})$/;
+const NAMING_COLUMNS = ["image_id", "tag", "version"];
+
+function guarded(text, column) {
+  const wouldChange = NAMING_COLUMNS.includes(column) && LIKE_A_NUMBER.test(text) && !SAFE_NUMBER.test(text);
+  return wouldChange || LIKE_A_FORMULA.test(text) ? `'${text}` : text;
+}
+
+function asCsv(edits) {
+  const rows = edits.map(({ row, at, removed }) => cellsOf({ ...row, edited_at: new Date(at).toISOString(), removed }));
+  const cell = (text, index) => `"${guarded(text, COLUMNS[index]).replaceAll('"', '""')}"`;
+  const lines = [COLUMNS, ...rows].map((cells) => `${cells.map(cell).join(",")}\r\n`);
+  return `\ufeff${lines.join("")}`; // the mark tells a spreadsheet that it is UTF-8
+}
 
 download.addEventListener("click", () => {
-  change(() => own.forEach((edit) => (edit.isDownloaded = true)));
-  const rows = [...own.values()].map(({ cells, at, removed }) => [...cells, new Date(at).toISOString(), `${removed}`]);
-  const lines = [JSON.parse(download.dataset.columns), ...rows].map((cells) => cells.map(csvCell).join(","));
+  change(() => own.forEach((edit) => (edit.downloadedAt = edit.at)));
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" }));
+  link.href = URL.createObjectURL(new Blob([asCsv([...own.values()])], { type: "text/csv" }));
   link.download = "overrides.csv";
   link.click();
 });
 
 // Where the browser will store nothing, leaving the page would lose the edits.
 addEventListener("beforeunload", (event) => {
-  if (!isStored && [...own.values()].some((edit) => !edit.isDownloaded)) event.preventDefault();
+  if (!canStore && ![...own.values()].every(isDownloaded)) event.preventDefault();
 });
-for (const moment of ["pageshow", "storage"]) {
-  addEventListener(moment, () => {
-    if (isStored) load();
-    refresh();
-  });
-}
+// Storing at once drops the edits that this page's run has taken, so that no later download brings them back.
+addEventListener("pageshow", () => change());
+addEventListener("storage", () => {
+  load();
+  refresh();
+});
