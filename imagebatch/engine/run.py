@@ -76,7 +76,8 @@ class StageRun:
             summary = merge_summaries(workers, refresh.last_step(writer.task).rows[SUMMARIES], writer.survey)
             clock.lap("write")
 
-        other_files, edits = loaded.counts.get("other_files", 0), self.decisions.overrides.of(*writer.counted_actions)
+        other_files = loaded.counts.get("other_files", 0)
+        edits = self.decisions.overrides.expected_to_match(writer.counted_actions)
         counts = record_counts(summary.counts + Counter(compared.counts), other_files, len(edits))
         if counts["not_photos"] and not counts["photos"] and given.source and not self.previous:
             raise BadInput(f"the source {given.url} holds no photos")

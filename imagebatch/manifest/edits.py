@@ -153,12 +153,19 @@ class Overrides:
             framing=near._framing(image_ids, sizes),
         )
 
-    def count_matched(self, rows: pa.Table, scope: str, actions: Collection[Action]) -> int:
-        """The edits of these kinds that name a row: its photo and, if they have this kind of scope, that too."""
+    def expected_to_match(self, actions: Collection[Action]) -> pa.Table:
+        """The edits of these kinds, less those that have no row because their photo was taken down or banned."""
         edits = self.of(*actions)
-        if not len(edits):
+        is_forgotten = among(edits["image_id"], self.of(Action.FORGET)["image_id"])
+        is_banned = among(edits["image_id"], self.of(Action.BAN)["image_id"])
+        return edits.filter(~is_forgotten & (~is_banned | same(edits["action"], Action.BAN)))
+
+    def count_matched(self, rows: pa.Table, scope: str, actions: Collection[Action]) -> int:
+        """How many of `expected_to_match` name a row: its photo and, if they have this kind of scope, that too."""
+        if not len(self.edits):
             return 0
-        edits = edits.filter(among(edits["image_id"], rows["image_id"]))
+        of_these_photos = Overrides(self.edits.filter(among(self.edits["image_id"], rows["image_id"])))
+        edits = of_these_photos.expected_to_match(actions)
         scoped_actions = [action for action, column in SCOPE_COLUMNS.items() if column == scope]
         is_scoped = among(edits["action"], scoped_actions) & ~same(edits["scope"], "")
         has_row = among(joined(edits["image_id"], edits["scope"]), joined(rows["image_id"], rows[scope]))

@@ -11,7 +11,7 @@ from PIL import Image
 
 from tests.support.in_process import killed_at
 from tests.support.pictures import small_photo, write_photos
-from tests.support.runs import by_id, manifest, picks, published, thumbnails_under, write
+from tests.support.runs import by_id, manifest, picks, published, record, thumbnails_under, write
 
 NIGHT = "thumbnails --input photos --output out --size 32x32"
 RUN = "run --input photos --output out --size 32x32"
@@ -146,3 +146,16 @@ def test_a_new_picture_under_a_forgotten_id_is_not_barred_elsewhere(photos, comm
     for _ in range(2):
         command(NIGHT)
         assert list(published("out")) == ["things/001.jpg", "things/002.jpg"]
+
+
+def test_edits_of_a_photo_that_was_banned_or_taken_down_are_no_complaint(photos, command):
+    def unmatched():
+        command(f"{RUN} --all-photos --overrides o.csv")
+        return record("out/thumbnails")["counts"]["overrides_unmatched"]
+
+    focal_points = "".join(f"things/{name}.jpg,focus,0.5,0.5\n" for name in ("000", "001", "typo"))
+    write("o.csv", f"image_id,action,x,y\n{focal_points}")
+    assert unmatched() == 1
+    write("o.csv", f"image_id,action,x,y\n{focal_points}{FIRST},ban,,\n")
+    command("forget --output out things/001.jpg")
+    assert unmatched() == 1
