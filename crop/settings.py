@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -96,15 +96,18 @@ class CropSettings(Settings):
         except ValueError:
             raise BadInput(f"fill must be auto or a colour, such as white or #202020, not {self.fill!r}") from None
 
-    @cached_property
+    @property
     def variants(self) -> tuple[Variant, ...]:
         """The files of each size. The first is the main one: the commonest format, at the lowest density."""
-        return tuple(
-            Variant(name, float(density.removesuffix("x"))) for density in self.density for name in self.format
-        )
+        return _variants(self.format, self.density)
 
     def check_sizes(self, sizes: Sequence[Size]) -> None:
         check_density(sizes, [variant.density for variant in self.variants])
+
+
+@lru_cache(maxsize=32)
+def _variants(formats: tuple[str, ...], densities: tuple[str, ...]) -> tuple[Variant, ...]:
+    return tuple(Variant(name, float(density.removesuffix("x"))) for density in densities for name in formats)
 
 
 def _density(typed: object) -> float:
