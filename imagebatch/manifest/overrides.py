@@ -115,6 +115,10 @@ def _times(cells: pa.Table, url: str) -> Column:
         moments = [datetime.fromisoformat(text) for text in typed.to_pylist()]
     except ValueError as error:
         raise BadInput(f"{url}: edited_at must be a time such as 2027-01-31T12:00:00Z ({error})") from None
+    if len(typed) and (row := _first_row(mask(cells["edited_at"].is_null()))) is not None:
+        # As a download it would add to the user's table, and as a whole table it would drop every edit there.
+        advice = "give it one, to add these edits to the others, or clear the column, to replace your whole table"
+        raise BadInput(f"{url}, entry {row + 1}: it has no edited_at time, and other rows do; {advice}")
     milliseconds = [round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000) for moment in moments]
     return pa.array(milliseconds, pa.int64()).take(pc.index_in(cells["edited_at"], typed))
 

@@ -64,3 +64,13 @@ def test_a_folder_gives_every_table_that_could_be_passed_alone(banned):
     for name in ("notes.txt", "notes.json", "~$open.csv", ".hidden.csv"):
         write(f"edits/{name}", "not a table of edits")
     assert banned("edits") == "abc"
+
+
+def test_a_row_typed_into_a_download_does_not_drop_the_whole_table(banned):
+    write("table.csv", "image_id,action\na,ban\n")
+    banned("table.csv")
+    write("new.csv", f"{TIMED}b,ban,2020-01-01,\n,,,\nc,ban,,\n")
+    with pytest.raises(BadInput, match="entry 2: it has no edited_at"):
+        banned("new.csv")
+    write("new.csv", f"{TIMED}b,ban,2020-01-01,\n,,,\nc,ban,2020-01-01,\n")
+    assert banned("new.csv") == "abc"
