@@ -26,12 +26,13 @@ from imagebatch.manifest.columns import CHOSEN_FOR, OUTCOME, PICTURE, ChoiceColu
 from imagebatch.manifest.photos import DELETED, KIND, ORDER, kinds_of
 from imagebatch.manifest.stage import Stage
 from imagebatch.outputs.parts import StoredTable
-from imagebatch.outputs.runs import Run, find_runs
+from imagebatch.outputs.runs import Run, find_runs, is_same_folder
 from imagebatch.outputs.shard_index import ShardIndexes
 from imagebatch.settings import SourceSettings
-from imagebatch.storage.changes import open_changes
-from imagebatch.storage.rows import PHOTO_SCHEMA, Kind
-from imagebatch.storage.sources import CATALOGUE, Source, open_source
+from imagebatch.storage.changes import open_changes, roles_shown_by
+from imagebatch.storage.layouts import FOLDER
+from imagebatch.storage.rows import PHOTO_SCHEMA, USUAL_NAMES, Kind
+from imagebatch.storage.sources import CATALOGUE, Source, open_source, unopened_source
 from imagebatch.storage.store import Storage
 from imagebatch.storage.urls import LOCAL, absolute, protocol_of
 
@@ -186,9 +187,13 @@ def _changes_input(job: Job, previous: Run | None) -> Input:
         raise BadInput("--changes needs the same --carry as the last run; to change that, run once without it")
     location = str(job.input) if str(job.input).startswith(CATALOGUE) else absolute(job.input)
     changes = open_changes(job.run.changes, location, job.source, storage, protocol_of(absolute(job.output)), kind)
+    _check_same_source(job, location, kind, previous)
+    manifest, counts = StoredTable.at(storage, previous.manifest), previous.record["counts"]
+    if kind != FOLDER and (some_photos := next(manifest.pieces(manifest.files[0], PHOTO_SCHEMA.names), None)):
+        default_tag = unopened_source(previous.record["input"], job.source, storage, LOCAL).name
+        changes = replace(changes, source_roles=roles_shown_by(some_photos, default_tag))
 
     def load(workers: Workers, indexes: ShardIndexes | None) -> Loaded:
-        manifest, counts = StoredTable.at(storage, previous.manifest), previous.record["counts"]
         listing = list_source(workers, changes)
         last_types = map(manifest.schema.field, carry)  # a CSV of changes to a Parquet table has only text
         schema = pa.schema([*PHOTO_SCHEMA, *last_types, *narrowed(listing.schema, (DELETED, ORDER))])
@@ -207,6 +212,21 @@ def _changes_input(job: Job, previous: Run | None) -> Input:
 
     protocols = sorted({*changes.protocols, *previous.record["protocols"]})
     return Input(location, load, changes.is_small, protocols, carry, kind)
+
+
+def _check_same_source(job: Job, location: str, kind: str, previous: Run) -> None:
+    """Only the changed photos would follow a new folder or column. A table may move, as each night's export does."""
+    if kind == FOLDER:
+        if not is_same_folder(location, last := previous.record["input"]):
+            raise BadInput(
+                f"--changes needs the same --input as the last run, {last}; to change that, run once without it"
+            )
+        return
+    for role in sorted(USUAL_NAMES.keys() - {"path"}):
+        if getattr(job.source, f"{role}_column") != previous.record["settings"].get(f"{role}_column", ""):
+            raise BadInput(
+                f"--changes needs the same --{role}-column as the last run; to change that, run once without it"
+            )
 
 
 def _retyped(schema: pa.Schema, changes: pa.Table) -> Made:

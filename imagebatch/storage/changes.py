@@ -42,6 +42,7 @@ class Changes(Source):
     """Its rows are those that listing `changed` would give, with `_deleted` and `_order`."""
 
     changed: Source = field(kw_only=True)
+    source_roles: frozenset[str] = frozenset()  # those that the source is known to have a column for
 
     def expected_names(self) -> list[str]:
         return [*super().expected_names(), *_CHANGE_NAMES, *_ORDER_NAMES]
@@ -72,14 +73,33 @@ class Changes(Source):
         is_nameless = pc.and_(cells.texts("id").is_null(), cells.texts("path").is_null())
         if is_nameless.true_count:
             raise BadInput(f"{cells.columns.table} has a change with neither an id nor a path")
+        self._check_has_source_roles(cells, only_deletes=not deleted.false_count)
         photos = _folder_photos(cells, self.changed) if self.changed.kind == FOLDER else self.changed.describe(cells)
         blanks = dict.fromkeys(self.settings.carry, pa.nulls(cells.count))
         photos = blanks | photos | {"_deleted": deleted, "_order": _order(cells)}
         is_kept = pc.and_(deleted.is_valid(), photos["image_id"].is_valid())
         return {name: _filtered(name, column, is_kept) for name, column in photos.items()}
 
+    def _check_has_source_roles(self, cells: Cells, only_deletes: bool) -> None:
+        """Without such a column, a photo would quietly get another id, lose its tags or become eligible."""
+        needed = self.source_roles & {"id"} if only_deletes else self.source_roles
+        given = {"tag" if role == "tags" else role for role in cells.roles}
+        if cells.count and (missing := sorted(needed - given)):
+            raise BadInput(f"{cells.columns.table} needs the source's {missing[0]} column too")
+
     def _schema_with(self, carried: dict[str, pa.DataType]) -> pa.Schema:
         return pa.schema([*super()._schema_with(self.carried | carried), *CHANGE_FIELDS])
+
+
+def roles_shown_by(photos: pa.Table, default_tag: str) -> frozenset[str]:
+    """The roles that a table must have had columns for, to give these photos. This spares reading the table."""
+    ids, uris = (pc.replace_substring_regex(photos[name], "(?s).*/", "") for name in ("image_id", "uri"))
+    is_shown = {
+        "id": pc.all(pc.not_equal(ids, uris)),  # a path that serves as an id ends as its location does
+        "tag": pc.any(pc.not_equal(pc.list_flatten(photos["tags"]), default_tag)),
+        "eligible": pc.any(pc.invert(photos["eligible"])),
+    }
+    return frozenset(role for role, answer in is_shown.items() if answer.as_py())
 
 
 def open_changes(
@@ -98,7 +118,7 @@ def open_changes(
     changed = unopened_source(source_location, settings, storage, own_protocol)
     kind = source_kind or changed.kind or _likely_kind(changed)
     if kind == INVENTORY:
-        raise BadInput(f"{changed.url} is an inventory; with changes, pass the folder that it lists as the source")
+        raise BadInput("--changes cannot follow an inventory; pass the folder that it lists, once without --changes")
     if kind in (TAR, PACKED_PARQUET, IMG2DATASET):
         raise BadInput(f"{changed.url} holds packed photos, which a table of changes cannot name; run without it")
     changed = replace(changed, kind=kind, root=changed.url if kind == FOLDER else changed.root)

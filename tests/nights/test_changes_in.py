@@ -58,6 +58,42 @@ def test_changes_that_cannot_apply_are_refused(command, capsys, flags, cause):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("feed", "flags", "cause"),
+    [
+        ("change,path\ndeleted,photos/things/000.jpg", "", "the source's id column"),
+        ("change,id,path,eligible\nchanged,1,photos/things/000.jpg,no", "", "the source's tag column"),
+        ("change,id,path,tags\nchanged,1,photos/things/000.jpg,a", "", "the source's eligible column"),
+        ("change,id,path,tag,shop", "--tag-column shop", "the same --tag-column"),
+        ("change,id\ndeleted,2", "", None),
+        ("change,path", "", None),
+    ],
+)
+def test_changes_must_describe_photos_as_their_table_does(command, capsys, feed, flags, cause):
+    write_photos(Path("photos"), 2)
+    write("t.csv", "id,path,tag,eligible,shop\n1,photos/things/000.jpg,a,no,x\n2,photos/things/001.jpg,a,yes,x\n")
+    write("feed.csv", feed)
+    command("rank --input t.csv --output out")
+    command(f"rank --input t.csv --output out --changes feed.csv {flags}", 2 if cause else 0)
+    assert (cause or "") in capsys.readouterr().err
+    assert manifest("out").loc[0, ["image_id", "tag", "eligible"]].tolist() == ["1", "a", False]
+
+
+def test_changes_follow_a_table_of_bare_paths_that_moves_but_not_another_folder(command, capsys):
+    write_photos(Path("photos"), 2)
+    write("monday/t.csv", "path\n../photos/things/000.jpg\n")
+    write("feed.csv", "change,path\nadded,../photos/things/001.jpg\n")
+    command("rank --input monday/t.csv --output out")
+    command("rank --input tuesday/t.csv --output out --changes feed.csv")
+    assert manifest("out")[["tag", "status"]].to_numpy().tolist() == [["t", "ok"]] * 2
+
+    write("feed.csv", "change,path\nchanged,things/001.jpg\n")
+    command("rank --input photos --output folder")
+    command("rank --input fotos --output folder --changes feed.csv", 2)
+    assert "the same --input" in capsys.readouterr().err
+    command("rank --input ./photos/ --output folder --changes feed.csv")
+
+
 def test_new_changed_and_edited_photos_go_before_those_of_an_upgrade(command, monkeypatch):
     monkeypatch.setattr("imagebatch.manifest.buckets.BUCKET_BYTES", 2000)
     write_photos(Path("photos"), 9)
