@@ -91,8 +91,14 @@ def _loaded(workers: Workers, stage: Stage, given: DataFrame) -> Loaded:
     given = given.select(*(quoted(name) for name in given.columns if name != REUSED.name))
     own = arrow_schema(given)
     if stage.follows:
+        if missing := [name for name in (stage.columns.scope, "status") if name not in own.names]:
+            raise BadInput(f"the DataFrame has no column {missing[0]}; pass the manifest of the {stage.follows} stage")
         rows = _rows_of(workers, given)
         return Loaded(rows, own, Counter(rows=rows.count))
     schema = pa.schema([*PHOTO_SCHEMA, *narrowed(own, set(own.names) - set(PHOTO_SCHEMA.names))])
+    try:
+        conform(own.empty_table(), schema)
+    except pa.ArrowNotImplementedError as error:
+        raise BadInput(f"a column of the DataFrame has the wrong type ({error}); make it with photos_from") from None
     done = workers.from_frame(given, lambda batch: sort_out([conform(batch, schema)]))
     return Loaded(done.rows[PHOTOS], schema, sum(done.notes, Counter(rows=done.rows[PHOTOS].count)))

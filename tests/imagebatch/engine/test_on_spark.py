@@ -12,7 +12,7 @@ from pyspark import TaskContext
 import crop
 import iconic
 from iconic.cli.main import main
-from imagebatch import SourceSettings, read_source
+from imagebatch import BadInput, SourceSettings, read_source
 from imagebatch.engine.night import run_stage
 from imagebatch.engine.parcels import Note, Parcel
 from imagebatch.engine.workers import Routed, Workers
@@ -91,3 +91,11 @@ def test_a_dataframe_reuses_its_previous_manifest(spark, sample):
     second = crop.refresh_thumbnails(photos, settings, previous=first).toPandas()
     assert sorted(second[second["reused"]]["image_id"]) == [f"0{number}.jpg" for number in range(5)]
     assert len(second) == 12 and second["thumbnail"].notna().all()
+
+
+def test_a_dataframe_of_the_wrong_kind_is_refused(spark):
+    photos = spark.sql("select 'a' as image_id, '/a.jpg' as uri, '1' as version, 'cat' as tags")
+    with pytest.raises(BadInput, match="wrong type"):
+        iconic.rank(photos)
+    with pytest.raises(BadInput, match="no column tag; pass the manifest of the ranked stage"):
+        iconic.cluster(photos, iconic.ClusterSettings(meaning="off"))
