@@ -25,7 +25,7 @@ def tag_lists(one_a_cell: pa.Array | None, many_a_cell: pa.Array | None) -> pa.A
     pairs = pa.concat_tables(map(_row_and_tag, lists)).drop_null()
     pairs = pairs.group_by(["row", "tag"], use_threads=False).aggregate([])
     pairs = pairs.sort_by([("row", "ascending"), ("tag", "ascending")])
-    return _lists_of(pairs["tag"].combine_chunks(), np.bincount(pairs["row"].to_numpy(), minlength=len(lists[0])))
+    return lists_of(pairs["tag"].combine_chunks(), np.bincount(pairs["row"].to_numpy(), minlength=len(lists[0])))
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -34,14 +34,14 @@ def is_list(kind: pa.DataType) -> bool:
 
 def as_lists(tags: pa.Array) -> pa.Array:
     """A list of one for each tag, and an empty list for each null."""
-    return _lists_of(tags.drop_null(), tags.is_valid().to_numpy(zero_copy_only=False))
+    return lists_of(tags.drop_null(), tags.is_valid().to_numpy(zero_copy_only=False))
 
 
 def with_class_names(numbers: pa.Array, names: list[str]) -> pa.Array:
     """Class numbers, or lists of them, as lists of names. A number with no name, such as -1, is no tag."""
     flat = numbers.flatten() if is_list(numbers.type) else numbers
     named = pa.array(names, pa.string()).take(pc.index_in(flat.cast(pa.int64()), pa.array(range(len(names)))))
-    return _lists_of(named, _lengths(numbers)) if is_list(numbers.type) else as_lists(named)
+    return lists_of(named, _lengths(numbers)) if is_list(numbers.type) else as_lists(named)
 
 
 def typed_tags(cell: Any, may_be_many: bool) -> list[str]:
@@ -55,7 +55,7 @@ def _split(cells: pa.Array) -> list[pa.Array]:
     """The lists in the cells without brackets, and those in the cells with them."""
     is_bracketed = pc.match_substring_regex(cells, _BRACKETED)
     pieces = pc.split_pattern_regex(pc.if_else(is_bracketed, NO_TEXT, cells), _SEPARATORS)
-    separated = _lists_of(pc.utf8_trim_whitespace(pieces.flatten()), _lengths(pieces))
+    separated = lists_of(pc.utf8_trim_whitespace(pieces.flatten()), _lengths(pieces))
     distinct = pc.if_else(is_bracketed, cells, NO_TEXT).dictionary_encode()
     bracketed = pa.array([typed_tags(cell, may_be_many=True) for cell in distinct.dictionary.to_pylist()], TAGS)
     return [separated, bracketed.take(distinct.indices)]
@@ -81,5 +81,6 @@ def _lengths(lists: pa.Array) -> np.ndarray:
     return pc.list_value_length(lists).fill_null(0).to_numpy()
 
 
-def _lists_of(values: pa.Array, lengths: np.ndarray) -> pa.Array:
+def lists_of(values: pa.Array, lengths: np.ndarray) -> pa.Array:
+    """The values, cut into lists of these lengths."""
     return pa.ListArray.from_arrays(np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32), values)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from imagebatch.arrow import column_or_nulls, mask, with_columns
 from imagebatch.errors import BadInput, Status
-from imagebatch.manifest.columns import OUTCOME, PICTURE
+from imagebatch.manifest.columns import CHOSEN_FOR, OUTCOME, PICTURE
 from imagebatch.manifest.edits import Overrides
 from imagebatch.manifest.framing import Action
 from imagebatch.manifest.reuse import BANNED_MESSAGE
@@ -18,6 +18,7 @@ from imagebatch.outputs.parts import Moves
 from imagebatch.outputs.publishing import hold
 from imagebatch.outputs.roots import Roots
 from imagebatch.outputs.runs import MANIFEST, Output, Run
+from imagebatch.storage.tags import lists_of
 from imagebatch.storage.urls import name_of, parent
 from imagebatch.upkeep.outputs import TableFile, Upkeep, read_from
 from imagebatch.upkeep.tables import amend
@@ -81,11 +82,26 @@ class _Amendment:
     def apply(self, file: TableFile, rows: pa.Table) -> pa.Table:
         is_banned = self.banned.leads_to(file, rows)
         if file.columns.when_banned or file.kind == file.columns.offered:  # which tell a photo's tags apart
-            marks = self.overrides.marks(rows, column_or_nulls(rows, OUTCOME.field(PICTURE)))
-            is_banned |= mask(marks.tag_ban.is_valid())
+            is_banned |= self._is_banned_in_its_tag(rows)
         amended = _withdrawn(file, rows, is_banned) if file.kind == MANIFEST else rows.filter(~is_banned)
+        if file.kind == MANIFEST and CHOSEN_FOR.name in amended.schema.names:
+            amended = self._without_banned_choices(amended, is_banned)
         amended = self.moves.apply(amended)
         return rows if amended.equals(rows) else amended
+
+    def _is_banned_in_its_tag(self, rows: pa.Table) -> np.ndarray:
+        return mask(self.overrides.marks(rows, column_or_nulls(rows, OUTCOME.field(PICTURE))).tag_ban.is_valid())
+
+    def _without_banned_choices(self, rows: pa.Table, is_banned: np.ndarray) -> pa.Table:
+        """A manifest's rows, none of which says that its photo was chosen for a tag where it is banned."""
+        chosen_for = rows[CHOSEN_FOR.name].combine_chunks()
+        choices, row_of_choice = chosen_for.flatten(), pc.list_parent_indices(chosen_for).to_numpy()
+        in_tags = with_columns(rows.select(["image_id", PICTURE]).take(row_of_choice), {"tag": choices.field("tag")})
+        stays = ~is_banned[row_of_choice] & ~self._is_banned_in_its_tag(in_tags)
+        if stays.all():
+            return rows
+        lengths = np.bincount(row_of_choice[stays], minlength=len(rows))
+        return with_columns(rows, {CHOSEN_FOR.name: lists_of(choices.filter(stays), lengths).cast(chosen_for.type)})
 
 
 def _withdrawn(file: TableFile, rows: pa.Table, is_banned: np.ndarray) -> pa.Table:
