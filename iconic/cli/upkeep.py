@@ -10,7 +10,7 @@ from iconic.stages.ranked_rows import RANKED
 from imagebatch.engine.session import plain_errors
 from imagebatch.errors import BadInput
 from imagebatch.storage.store import Storage
-from imagebatch.storage.urls import absolute
+from imagebatch.storage.urls import absolute, as_utf_8
 from imagebatch.upkeep import forget as forgetting
 from imagebatch.upkeep import prune as pruning
 from imagebatch.upkeep import rollback as rolling_back
@@ -42,9 +42,11 @@ def prune(options: Options) -> None:
 def forget(options: Options) -> None:
     """Standard output is the list to purge, and nothing else."""
     upkeep, arguments = _upkeep(options), options.arguments
-    ids = {*arguments.ids, *(read_ids(upkeep.storage, arguments.ids_from) if arguments.ids_from else ())}
+    ids = {*map(as_utf_8, arguments.ids), *(read_ids(upkeep.storage, arguments.ids_from) if arguments.ids_from else ())}
     if not ids:
         raise BadInput("name the photos to forget by their ids, or with --ids-from FILE")
+    if not all(map(str.strip, ids)):  # as a shell gives for a variable that was never set
+        raise BadInput("one of the ids is blank, so nothing was forgotten")
     done = forgetting.forget(upkeep, ids, lambda url: print(url, flush=True))
     for copy, original in done.copies.items():
         print(f"also forgot {copy}, a copy of {original}", file=sys.stderr)

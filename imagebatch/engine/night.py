@@ -30,7 +30,7 @@ from imagebatch.outputs.runs import Output, Run, is_same_folder
 from imagebatch.report.page import Page
 from imagebatch.storage import names
 from imagebatch.storage.rows import PHOTO_SCHEMA
-from imagebatch.storage.urls import absolute
+from imagebatch.storage.urls import absolute, check_is_utf_8
 
 
 def run_stage(stage: Stage, job: Job) -> Run:
@@ -62,8 +62,10 @@ class _Night:
     def _checked_input(self) -> Input:
         """Refuse what can be refused before anything is written."""
         for output in self.outputs:
+            check_is_utf_8(output.url)
             self.storage.check_writable_safely(output.url)
             output.check_is_free()
+        self._check_folder_has_one_use()
         _check_carry(self.stages, self.job.source.carry)
         given = open_input(self.stages[0], self.job, self._previous(self.stages[0], self.outputs[0]))
         _check_carry(self.stages, given.carry)  # which an earlier stage's run brings along
@@ -71,6 +73,19 @@ class _Night:
         if any(is_same_folder(given.url, url) for url in written):
             raise BadInput("the output cannot be the source folder itself; use a folder inside it or beside it")
         return given
+
+    def _check_folder_has_one_use(self) -> None:
+        """A folder holds one stage's runs, or a folder for each stage.
+
+        With both, the later kind would know nothing of the other's takedowns, and upkeep would reach only one.
+        """
+        top = Output(self.storage, self.folder) if self.folder else self.outputs[0]
+        inner = [Output(self.storage, top.path(stage.name)) for stage in self.stages]
+        has_own_runs, has_stages = bool(top.run_folders()), any(output.run_folders() for output in inner)
+        if self.folder and has_own_runs and not has_stages:
+            raise BadInput(f"{top.url} holds the runs of a single stage; give this command a folder of its own")
+        if not self.folder and has_stages and not has_own_runs:
+            raise BadInput(f"{top.url} holds a folder for each stage; pass {inner[0].url}, or a folder of its own")
 
     def _previous(self, stage: Stage, output: Output) -> Run | None:
         previous = output.latest()
@@ -106,6 +121,8 @@ class _Night:
     def _plan(self, given: Input) -> list[Run]:
         """A later stage is planned on the published run of the one before, with a bound on what tonight's may add."""
         runs = self._stage_runs()
+        if self.job.run.sample:  # a trial starts from nothing
+            runs = [replace(run, output=run.output.trial, previous=None) for run in runs]
         plans = [runs[0].plan(given)]
         all_rows = plans[0]["rows_to_compute"] + plans[0]["rows_to_keep"]
         for earlier, run in pairwise(runs):
@@ -141,6 +158,7 @@ class _Night:
         if self.job.run.sample:
             run.output, run.previous = _emptied_trial(run.output), None
         if run.stage.destination and run.stage.destination.root:
+            check_is_utf_8(run.stage.destination.root)
             self.storage.check_writable_safely(run.stage.destination.root)
             Roots(run.output).claim(run.stage.destination.root, self.job.run.take_over)
 
@@ -208,6 +226,9 @@ def _with_root(stage: Stage, output: Output, is_trial: bool) -> Stage:
 
 
 def _check_carry(stages: Sequence[Stage], carry: Collection[str]) -> None:
+    spelled = {name.lower(): name for name in carry}
+    if twin := next((name for name in carry if name != spelled[name.lower()]), None):
+        raise BadInput(f"cannot carry both {twin!r} and {spelled[twin.lower()]!r}, which Spark takes for one column")
     of_the_engine = {*PHOTO_SCHEMA.names, REUSED.name, AGE.name, CHOSEN_FOR.name, DELETED, ORDER}
     for stage in stages:
         columns = stage.columns

@@ -1,6 +1,7 @@
 """From a table's cells to the columns of photo rows, a batch at a time. Every kind of table goes through here."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -17,6 +18,7 @@ from imagebatch.storage.tags import TAGS, as_lists, tag_lists, typed_tags
 Arrays = dict[str, pa.Array]
 Block: TypeAlias = pa.RecordBatch | list[Row]  # records, where JSON is too irregular for Arrow
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0", "")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,13 @@ def as_texts(cells: pa.Array) -> pa.Array:
 
 
 def _from_values(values: list[Any], role: str | None) -> pa.Array:
+    try:
+        return _as_column(values, role)
+    except UnicodeEncodeError:  # JSON can escape half an emoji, as in a title that was cut short, and UTF-8 cannot
+        return _as_column(json.loads(_HALF_A_CHARACTER.sub("\ufffd", json.dumps(values, ensure_ascii=False))), role)
+
+
+def _as_column(values: list[Any], role: str | None) -> pa.Array:
     if role in ("tag", "tags"):
         return pa.array([typed_tags(value, may_be_many=role == "tags") for value in values], TAGS)
     if role == "path":

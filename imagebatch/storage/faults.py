@@ -57,7 +57,8 @@ def with_retries(action: str, url: str, attempt: Callable[[], T]) -> T:
         raise failure
     reason = " ".join((getattr(failure, "strerror", None) or str(failure) or type(failure).__name__).split())
     status = _status(failure)
-    reason = "it does not exist" if status == Status.MISSING else reason
+    is_file_in_the_way = action == "write" and isinstance(failure, NotADirectoryError)
+    reason = "it does not exist" if status == Status.MISSING and not is_file_in_the_way else reason
     raise StorageFault(f"cannot {action} {url}: {reason}", status) from failure
 
 

@@ -10,7 +10,7 @@ from imagebatch.errors import BadInput
 from imagebatch.storage.own_files import own_entries
 from imagebatch.storage.rows import Kind, photo_row
 from imagebatch.storage.store import Entry, Storage
-from imagebatch.storage.urls import extension, name_of, parent
+from imagebatch.storage.urls import as_utf_8, extension, name_of, parent
 
 _SYSTEM_FOLDERS = re.compile(
     r"\.git|\.svn|\.cache|\.thumbnails|\.Trash.*|\.ipynb_checkpoints|@eaDir|__MACOSX"
@@ -75,7 +75,7 @@ def listed_files(storage: Storage, root: str) -> Callable[[str], bool]:
 def folder_photo(entry: Entry, root: str) -> Row:
     """A file's row: its id is its path, and its tag its top folder. A name that is not UTF-8 gives no `uri`."""
     relative = entry.url[len(root) + 1 :]
-    image_id, uri = (os.fsencode(name).decode(errors="backslashreplace") for name in (relative, entry.url))
+    image_id, uri = as_utf_8(relative), as_utf_8(entry.url)
     tag = image_id.partition("/")[0] if "/" in image_id else name_of(root)
     known = {"version": entry.version or None, "bytes": entry.size or None, "_kind": kind_by_name(relative)}
     return photo_row(image_id, uri if uri == entry.url else None, tags=[tag], **known)

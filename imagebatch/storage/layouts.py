@@ -75,7 +75,8 @@ def _not_a_file(storage: Storage, url: str) -> Layout:
         parts = [Part(entry) for entry in storage.scan(start)] if found.is_folder else []
         if layout := _inventory(storage, start, parts, prefix.strip("/")):
             return layout
-    raise BadInput(f"the source {url} does not exist")
+    hint = "; a * may stand only in the last part of a path" if "*" in parent(url) else ""
+    raise BadInput(f"the source {url} does not exist{hint}")
 
 
 def _inventory(storage: Storage, url: str, parts: list[Part], prefix: str = "") -> Layout | None:

@@ -23,7 +23,16 @@ from imagebatch.storage.store import Entry, Storage
 from imagebatch.storage.tables import DELIMITED, JSON_LINES, PARQUET, ParquetTable, Table
 from imagebatch.storage.tar_shards import TarShards
 from imagebatch.storage.text_files import Span, is_gzipped, open_text
-from imagebatch.storage.urls import ONE_VERSION, absolute, canonical, extension, name_of, parent, protocol_of
+from imagebatch.storage.urls import (
+    ONE_VERSION,
+    absolute,
+    canonical,
+    check_is_utf_8,
+    extension,
+    name_of,
+    parent,
+    protocol_of,
+)
 
 CATALOGUE, PACKED_PARQUET = "table:", "packed_parquet"
 SPAN_BYTES = 16 << 20  # of a table of paths: up to about a million rows, which list in a second or two
@@ -188,7 +197,7 @@ def unopened_source(location: str, settings: SourceSettings, storage: Storage, o
     carried = dict.fromkeys(settings.carry, pa.string())
     if location.startswith(CATALOGUE):
         return Source(location, CATALOGUE, absolute("."), [], settings, storage, allowed | {own_protocol}, carried)
-    url = absolute(location)
+    check_is_utf_8(url := absolute(location))
     return Source(url, "", parent(url), [], settings, storage, allowed | {protocol_of(url)}, carried)
 
 

@@ -57,6 +57,16 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return os.path.normpath(url) if protocol_of(url) == LOCAL else url.rstrip("/")
 
 
+def as_utf_8(name: str) -> str:
+    """A file's name as a manifest can hold it. A byte that is not UTF-8 is spelled out, as a backslash and its code."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def check_is_utf_8(url: str) -> None:
+    if as_utf_8(url) != url:
+        raise BadInput(f"the name {as_utf_8(url)} is not UTF-8, so no manifest can hold it; rename it")
+
+
 def parent(url: str) -> str:
     return url.rpartition("/")[0]
 

@@ -101,7 +101,7 @@ def test_missing_thumbnails_are_found_and_remade(command, capsys):
     before = published("out")
     os.remove(manifest("out")["thumbnail_uri"][1])
     command(f"{NIGHT} --output out --remake-missing --plan")
-    assert "1 files missing" in capsys.readouterr().out
+    assert "1 file missing" in capsys.readouterr().out
     command(f"{NIGHT} --output out --remake-missing")
     assert published("out") == before and record("out")["counts"]["rows_computed"] == 1
 

@@ -203,7 +203,7 @@ def test_a_plan_covers_all_three_stages_and_writes_nothing(photos, command, caps
     capsys.readouterr()
     command(f"{RUN} --max-picks 1 --size 9x9 --plan")
     assert [line.split(", ")[0] for line in capsys.readouterr().out.splitlines()] == [
-        f"{stage} plan: {photos} photos to read" for stage, photos in zip(STAGES, (0, 0, 1))
+        f"{stage} plan: {photos} to read" for stage, photos in zip(STAGES, ("0 photos", "0 photos", "1 photo"))
     ]
 
 
