@@ -20,6 +20,7 @@ from crop.energy import CUES
 from crop.sizes import Size, size_name
 from imagebatch.vision.box import Box, overlap
 from imagebatch.vision.photo import flatten
+from imagebatch.wording import counted
 
 DRAWING_FORMATS = sorted(FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"})  # which would need LaTeX
 MAPS_A_ROW = 6
@@ -63,7 +64,7 @@ def draw_explanation(cropper: Cropper, size: Size, subject: Box, probability: fl
     show_photo(layout, f"best layout: probability {probability:.3f}")
     _outline(layout, subject, "cyan", 2)
 
-    show_photo(candidates, f"best of {len(scores.boxes)} candidates")
+    show_photo(candidates, f"best of {counted(len(scores.boxes), 'candidate')}")
     _draw_candidates(candidates, chooser, scores, chosen.box)
 
     rendered = cropper.render(size, chosen, cropper.settings.variants[0])

@@ -50,11 +50,12 @@ class Page:
     headline: tuple[str, ...] = ()
     failures: Sequence[Row] = ()
     changes: Sequence[Row] = ()
+    keys: Sequence[str] = ()  # the columns that identify a changed row, from its id on
     links: Mapping[str, str] = field(default_factory=dict)  # to other pages, by name
     file_to_show: Callable[[Row], Row | None] = no_file  # as in `Display`
 
     @classmethod
-    def of(cls, display: Display, run: Run, summary: Summary, log: pa.Table) -> "Page":
+    def of(cls, display: Display, keys: Sequence[str], run: Run, summary: Summary, log: pa.Table) -> "Page":
         rows, failures = (page_rows(table, run) for table in (summary.shown, summary.failures))
         edits, left_out = listed_edits(log, rows)
         return cls(
@@ -68,6 +69,7 @@ class Page:
             headline=display.headline,
             failures=failures,
             changes=summary.changes.to_pylist(),
+            keys=keys,
             file_to_show=display.file_to_show,
         )
 
