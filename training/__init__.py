@@ -7,5 +7,6 @@ from a teacher: a larger, slower model that labels every training photo. The ste
 2. `teacher` turns those features into model-labelled maps and heads.
 3. `network` trains the network's map branch (`branch`) on examples from `augment`.
 4. `export` writes the network as ONNX.
-5. `models` fits every other model to the new network.
+5. `streamline` makes that file faster, with the same outputs.
+6. `models` fits every other model to the new network.
 """
