@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 
 SIZES = [(256, 256), (320, 180), (150, 200)]
 SIZE_NAMES = tuple(f"{width}x{height}" for width, height in SIZES)
+SIZE_FLAGS = [flag for size in SIZE_NAMES for flag in ("--size", size)]
 QUALITY = 85
 
 

@@ -11,15 +11,14 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import QUALITY, SIZE_NAMES, SIZES, inputs, ratio, seconds, write_collection
+from benchmarks.common import QUALITY, SIZE_FLAGS, SIZE_NAMES, SIZES, inputs, ratio, seconds, write_collection
 from benchmarks.peers import COVER, SHARP
 
 PHOTOS, ROUNDS = 1000, 3
 
 
 def ours(photos: Path, output: str) -> None:
-    sizes = [flag for size in SIZE_NAMES for flag in ("--size", size)]
-    subprocess.run(["iconic", "crop", photos, "--output", output, *sizes], check=True, capture_output=True)
+    subprocess.run(["iconic", "crop", photos, "--output", output, *SIZE_FLAGS], check=True, capture_output=True)
 
 
 def vipsthumbnail(photos: Path, output: str) -> None:

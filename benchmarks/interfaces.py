@@ -12,7 +12,7 @@ from statistics import median
 
 import crop
 import iconic
-from benchmarks.common import SIZE_NAMES, SIZES, inputs, ratio, seconds, varied, write_collection
+from benchmarks.common import SIZE_FLAGS, SIZE_NAMES, SIZES, inputs, ratio, seconds, varied, write_collection
 from benchmarks.memory import worker_megabytes
 from iconic.picking import bank
 from iconic.stages.analysers import Describer, DescribeRequest
@@ -23,7 +23,6 @@ from imagebatch.engine.session import start_session
 
 ROUNDS = 3
 STEADY_PHOTOS, TAG_PHOTOS = 6000, 250
-SIZE_FLAGS = [flag for size in SIZE_NAMES for flag in ("--size", size)]
 EMPTY_JOB = """from imagebatch.engine.session import start_session
 start_session().range(2).mapInArrow(lambda batches: batches, "id long").collect()"""
 

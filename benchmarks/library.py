@@ -20,7 +20,8 @@ import iconic
 from benchmarks import peers
 from benchmarks.common import SIZES, inputs, ratio, seconds
 from iconic.picking import appearance, bank, copies
-from iconic.picking.picks import Shortlist, choose_picks
+from iconic.picking.picks import choose_picks
+from iconic.picking.shortlist import Shortlist
 from imagebatch.engine.sandbox import ONE_THREAD
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View

@@ -10,7 +10,8 @@ import pandas as pd
 
 from iconic.evaluation import JUNK, pick_figures
 from iconic.picking import appearance, bank, copies
-from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.picking.picks import NO_CLUSTER, choose_picks
+from iconic.picking.shortlist import Shortlist
 from iconic.ranking.saliency import load_model
 from imagebatch.hashing import fingerprint
 from imagebatch.vision.decode import decode

@@ -54,11 +54,14 @@ def find_heads(seen: Seen, height_in_short_sides: float) -> Heads:
 
 
 def _is_found(heights: np.ndarray, sureness: np.ndarray, is_human: np.ndarray) -> np.ndarray:
-    """Beside a sure person, another of about their size needs less evidence. Beside an animal, that is its tail."""
+    """Which of the heads that reach FOUND_IN_COMPANY count as found.
+
+    Beside a sure person, another of about their size needs no more evidence. Beside an animal, that is its tail.
+    """
     is_sure = sureness >= FOUND
     if not (is_sure & is_human).any():
         return is_sure
-    return is_sure | ((sureness >= FOUND_IN_COMPANY) & (heights >= SAME_SIZE * heights[is_sure & is_human].max()))
+    return is_sure | (heights >= SAME_SIZE * heights[is_sure & is_human].max())
 
 
 def _room(head: list[float], is_human: bool, subject: np.ndarray) -> tuple[float, float, float, float]:

@@ -17,7 +17,7 @@ from imagebatch.cells import Row
 from imagebatch.engine.reporting import write_page
 from imagebatch.errors import BadInput
 from imagebatch.hashing import fingerprint
-from imagebatch.manifest.columns import PICTURE
+from imagebatch.manifest.columns import OUTCOME, PICTURE
 from imagebatch.outputs.decisions import Decisions
 from imagebatch.outputs.parts import StoredTable
 from imagebatch.outputs.runs import Output, Run, find_runs
@@ -34,7 +34,6 @@ MOST_ASKED = 50
 IN_A_CLUSTER = 8
 LEFT_OUT = 16  # and as many again that have no rank
 PHOTOS_A_TAG = 24  # where the output has no picks
-_PICTURE = pa.field(PICTURE, pa.string())  # which a run by an older release lacks
 
 
 def report(options: Options) -> None:
@@ -49,7 +48,8 @@ def report(options: Options) -> None:
     rows: list[Row] = []
     if tags_run := runs.get(ICONIC.stage) or runs.get(RANKED.stage):
         tagged = _tagged_rows(storage, tags_run, tags, ids)
-        marks = _decisions(storage, tags_run).overrides.marks(tagged, column_or_nulls(tagged, _PICTURE))
+        pictures = column_or_nulls(tagged, OUTCOME.field(PICTURE))  # which a run by an older release lacks
+        marks = _decisions(storage, tags_run).overrides.marks(tagged, pictures)
         rows += page_rows(with_columns(tagged, {"is_pinned": marks.pinned}), tags_run)
     if crops_run := runs.get(THUMBNAILS.stage):
         wanted = {*ids, *(row["image_id"] for row in rows if row.get("is_iconic"))}

@@ -71,9 +71,8 @@ def _verdicts_on(image_ids: Column, run: Run, job: Job) -> pd.DataFrame:
 
 def _pick_labels(job: Job) -> pa.Table:
     """A column `copy_of` is optional, and comes as `true_original`."""
-    names = ["image_id", "tags", "category", "truth"]
-    try:
-        labels = read_labels(job, for_testing=True, columns=("truth", "copy_of"))
-    except BadInput:  # any other cause is raised again here
-        return read_labels(job, for_testing=True, columns=("truth",)).select(names)
-    return labels.select(names).append_column("true_original", texts(labels["copy_of"]))
+    labels = read_labels(job, for_testing=True, columns=("truth",), optional=("copy_of",))
+    wanted = labels.select(["image_id", "tags", "category", "truth"])
+    if "copy_of" not in labels.schema.names:
+        return wanted
+    return wanted.append_column("true_original", texts(labels["copy_of"]))

@@ -34,6 +34,7 @@ from imagebatch.storage.layouts import FOLDER
 from imagebatch.storage.rows import PHOTO_SCHEMA, USUAL_NAMES, Kind
 from imagebatch.storage.sources import CATALOGUE, Source, open_source, unopened_source
 from imagebatch.storage.store import Storage
+from imagebatch.storage.tags import as_lists, lists_of
 from imagebatch.storage.urls import LOCAL, absolute, protocol_of
 
 SMALL_ROWS = 20_000  # the driver does the bookkeeping for these in less time than Spark takes to start a step
@@ -163,7 +164,7 @@ def offered_input(run: Run, folder: str, storage: Storage, limit: int = 0, all_p
 def _as_photos(schema: pa.Schema, choice: ChoiceColumns | None, rows: pa.Table) -> pa.Table:
     """An earlier stage's rows, which have one tag each, as a source would give them."""
     tags = rows["tag"].combine_chunks()
-    known = {"tags": _one_or_none(tags, mask(tags.is_valid())), KIND: kinds_of(rows)}
+    known = {"tags": as_lists(tags), KIND: kinds_of(rows)}
     known["eligible"] = column_or_nulls(rows, PHOTO_SCHEMA.field("eligible")).fill_null(True)
     if choice:
         is_chosen = mask(column_or_nulls(rows, pa.field(choice.is_chosen, pa.bool_())).fill_null(True))
@@ -176,7 +177,7 @@ def _as_photos(schema: pa.Schema, choice: ChoiceColumns | None, rows: pa.Table) 
 
 def _one_or_none(values: pa.Array, is_present: np.ndarray) -> pa.Array:
     """For each value, a list that holds it alone, or an empty list where it is not present."""
-    return pa.ListArray.from_arrays(pa.array(np.r_[0, is_present.cumsum()], pa.int32()), values.filter(is_present))
+    return lists_of(values.filter(is_present), is_present)
 
 
 def _changes_input(job: Job, previous: Run | None) -> Input:

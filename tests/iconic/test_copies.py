@@ -7,7 +7,8 @@ from skimage import data
 from examples.sample import views
 from iconic.picking import alignment, copies
 from iconic.picking.bank import Bank
-from iconic.picking.picks import Shortlist, choose_picks
+from iconic.picking.picks import choose_picks
+from iconic.picking.shortlist import Shortlist
 from imagebatch.vision.decode import decode
 from imagebatch.vision.view import View, spare_for_cues
 from tests.support.pictures import encoded, lettered, opened

@@ -11,7 +11,8 @@ from iconic.meaning.inquiry import Answer, Oracle
 from iconic.picking import copies, geometric_blur, junk, medoids, picks
 from iconic.picking.bank import Bank
 from iconic.picking.onlookers import Standing, judge_onlookers
-from iconic.picking.picks import NO_CLUSTER, Shortlist, choose_picks
+from iconic.picking.picks import NO_CLUSTER, choose_picks
+from iconic.picking.shortlist import Shortlist
 from iconic.picking.vectors import unit
 
 
